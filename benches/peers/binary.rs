@@ -9,7 +9,7 @@ use rsbulk::format::Encoder;
 use rsbulk::row::{CqlType, Row, RowWriter, Slot};
 
 use crate::data::FOLDER;
-use crate::workload::Workload;
+use crate::workload::{DIMENSIONS, Workload};
 
 /// Made on first use, beside `csv`.
 pub fn file(workload: Workload, csv: &Path, extension: &str) -> Result<PathBuf> {
@@ -18,12 +18,19 @@ pub fn file(workload: Workload, csv: &Path, extension: &str) -> Result<PathBuf> 
         return Ok(path);
     }
     use CqlType::*;
-    let types = [Uuid, Text, Int, BigInt, Float, Double, Boolean, Timestamp];
-    let slot = |(name, ty): &(&str, &str)| match types.iter().find(|it| it.to_string() == *ty) {
-        Some(ty) => Ok(Slot::value(*name, ty.clone())),
+    let vector = Vector(Box::new(Float), DIMENSIONS);
+    let types = [
+        Uuid, Text, Int, BigInt, Float, Double, Boolean, Timestamp, Blob, vector,
+    ];
+    let slot = |(name, ty): (String, String)| match types.iter().find(|it| it.to_string() == ty) {
+        Some(ty) => Ok(Slot::value(name, ty.clone())),
         None => bail!("{ty} is not converted"),
     };
-    let slots: Vec<_> = workload.columns().iter().map(slot).collect::<Result<_>>()?;
+    let slots: Vec<_> = workload
+        .columns()
+        .into_iter()
+        .map(slot)
+        .collect::<Result<_>>()?;
     // Each as its usual writers leave it.
     let name = if extension == "parquet" {
         "rows.snappy.parquet"

@@ -9,6 +9,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 use rsbulk::row::literal;
 use rsbulk::sandbox::{Java, maven};
+use rsbulk::spec::Compression;
 use serde_json::json;
 
 use crate::Operation::{self, *};
@@ -17,6 +18,7 @@ use crate::server::KEYSPACE;
 use crate::workload::Workload::{self, *};
 
 pub const DSBULK_VERSION: &str = "1.11.0";
+const RSBULK: &str = env!("CARGO_BIN_EXE_rsbulk");
 /// The folder, inside the job's, that an unload fills.
 pub const OUTPUT: &str = "out";
 /// The table that a copy fills.
@@ -26,6 +28,8 @@ pub const COPY: &str = "copied";
 pub enum Contestant {
     /// On its default settings
     Rsbulk,
+    /// Given the command line of untuned DSBulk
+    RsbulkFlags,
     /// From stdin or to stdout, and so without checkpoints
     RsbulkPiped,
     /// With `method: sstable`
@@ -46,6 +50,8 @@ pub struct Job<'a> {
     pub operation: Operation,
     pub workload: Workload,
     pub host: SocketAddr,
+    /// Whether the link to the host is slow.
+    pub is_far: bool,
     pub table: &'a str,
     pub input: &'a Path,
     /// An empty folder to run in.
@@ -53,6 +59,10 @@ pub struct Job<'a> {
 }
 
 impl Job<'_> {
+    fn is_piped(&self) -> bool {
+        self.input == Path::new("-")
+    }
+
     fn prepare(&self, mut command: Command) -> Result<Command> {
         command
             .current_dir(self.folder)
@@ -67,12 +77,14 @@ impl Contestant {
     pub fn can(self, operation: Operation, workload: Workload) -> bool {
         match self {
             _ if operation == Verify => self == Self::Rsbulk,
-            Self::RsbulkPiped => matches!(operation, Load | Unload),
+            Self::RsbulkFlags => operation != Copy,
+            Self::RsbulkPiped => {
+                matches!(operation, Load | Unload) && !matches!(workload, Files | Http)
+            }
             Self::RsbulkSstable => matches!(operation, Load | Copy),
             Self::DsbulkKeepingNothing => operation == Copy,
             Self::Cqlsh | Self::RsbulkParquet | Self::RsbulkAvro => {
-                matches!(operation, Load | Unload)
-                    && matches!(workload, Users | Events | Docs | Events10x)
+                matches!(operation, Load | Unload) && workload.has(Count) && workload != Collections
             }
             _ => true,
         }
@@ -99,6 +111,7 @@ impl Contestant {
         let command = match self {
             Self::Dsbulk | Self::DsbulkKeepingNothing => dsbulk(job, true),
             Self::DsbulkUntuned => dsbulk(job, false),
+            Self::RsbulkFlags => with_flags(job, Command::new(RSBULK)),
             Self::Cqlsh => cqlsh(job),
             _ => rsbulk(job, self),
         };
@@ -117,7 +130,9 @@ fn rsbulk(job: &Job, how: Contestant) -> Result<Command> {
     };
     match job.workload {
         Json => files["format"] = json!("jsonl"),
-        Gzip => files["compression"] = json!("gzip"),
+        packed if packed.compression() != Compression::None => {
+            files["compression"] = json!(name(packed))
+        }
         _ if let Some(format) = how.format() => files["format"] = json!(format),
         _ => {}
     }
@@ -137,7 +152,7 @@ fn rsbulk(job: &Job, how: Contestant) -> Result<Command> {
         "steps": [{ "id": name(job.operation), name(job.operation): settings }],
     });
     fs::write(job.folder.join("job.yaml"), serde_yaml::to_string(&spec)?)?;
-    let mut command = job.prepare(Command::new(env!("CARGO_BIN_EXE_rsbulk")))?;
+    let mut command = job.prepare(Command::new(RSBULK))?;
     command.args(["apply", "job.yaml"]);
     if piped && job.operation == Load {
         command.stdin(File::open(job.input)?);
@@ -176,66 +191,79 @@ fn dsbulk_pipe(job: &Job, tuned: bool, keeping: bool) -> Result<Vec<Command>> {
 }
 
 fn dsbulk(job: &Job, tuned: bool) -> Result<Command> {
-    let is_piped = job.input == Path::new("-");
     let jar = maven::alone(&format!(
         "com.datastax.oss:dsbulk-distribution:{DSBULK_VERSION}"
     ))?;
-    let mut command = job.prepare(Java::find()?.command())?;
+    let mut java = Java::find()?.command();
     if tuned {
-        command.args(["-XX:+UseParallelGC", "-Xms1g", "-Xmx2g"]);
+        java.args(["-XX:+UseParallelGC", "-Xms1g", "-Xmx2g"]);
         // The optimizing compiler costs a short count more than it saves.
         if job.operation == Count && matches!(job.workload, Users | Events) {
-            command.arg("-XX:TieredStopAtLevel=1");
+            java.arg("-XX:TieredStopAtLevel=1");
         }
     }
+    java.arg("-jar")
+        .arg(jar.join(format!("dsbulk-distribution-{DSBULK_VERSION}.jar")));
+    let mut command = with_flags(job, java)?;
+    if tuned {
+        command.args(tuning(job).split(' '));
+    }
+    Ok(command)
+}
+
+/// Adds what DSBulk needs to do the job at all.
+fn with_flags(job: &Job, command: Command) -> Result<Command> {
+    let mut command = job.prepare(command)?;
     command
-        .arg("-jar")
-        .arg(jar.join(format!("dsbulk-distribution-{DSBULK_VERSION}.jar")))
         .arg(name(job.operation))
         .args(["-h", &job.host.ip().to_string()])
         .args(["-port", &job.host.port().to_string()])
         .args(["-k", KEYSPACE, "-t", job.table, "-cl", "LOCAL_QUORUM"]);
-    if job.operation != Count {
-        let url = match job.operation {
-            _ if is_piped => Path::new("-"),
-            Load => job.input,
-            _ => Path::new(OUTPUT),
-        };
-        command.args(match job.workload {
-            Json => ["-c", "json"],
-            Gzip => ["--connector.csv.compression", "gzip"],
-            // Quotes are doubled; its default is a backslash.
-            Collections => ["-escape", "\\\""],
-            _ => ["-c", "csv"],
-        });
-        command.arg("-url").arg(url);
+    if job.operation == Count {
+        return Ok(command);
     }
-    if tuned {
-        command.args([
-            "--log.checkpoint.enabled",
-            "false",
-            "--log.sources",
-            "false",
-        ]);
-        // Larger batches of these rows pass the server's limit of 50 KiB.
-        let batch = match job.workload {
-            Docs => "16",
-            Collections => "64",
-            _ if is_piped => "64",
-            _ => "128",
-        };
-        command.args(match job.operation {
-            Load => vec![
-                "--batch.mode",
-                "REPLICA_SET",
-                "--batch.maxBatchStatements",
-                batch,
-            ],
-            Unload => vec!["-maxConcurrentQueries", "4", "-maxConcurrentFiles", "4"],
-            Count | Copy | Verify => vec!["-maxConcurrentQueries", "4"],
-        });
-    }
+    let url = match job.operation {
+        Unload if !job.is_piped() => Path::new(OUTPUT),
+        _ => job.input,
+    };
+    command.arg("-url").arg(url).args(match job.workload {
+        Json => ["-c".into(), "json".into()],
+        packed if packed.compression() != Compression::None => {
+            ["--connector.csv.compression".into(), name(packed)]
+        }
+        Blobs | Vectors => ["--connector.csv.maxCharsPerColumn".into(), "-1".into()],
+        // Quotes are doubled; its default is a backslash.
+        Collections | Quoted => ["-escape".into(), "\\\"".into()],
+        _ => ["-c".into(), "csv".into()],
+    });
     Ok(command)
+}
+
+fn tuning(job: &Job) -> String {
+    // Larger batches of several partitions pass the server's limit of 50 KiB.
+    let batch = match job.workload {
+        Wide | Vectors => 6,
+        Docs => 16,
+        Collections | Quoted => 64,
+        Giant => 512,
+        _ if job.is_piped() => 64,
+        _ => 128,
+    };
+    let own = match (job.operation, job.workload) {
+        // Its defaults would hold thousands of rows, which do not fit its heap.
+        (Load, Blobs) => "--batch.mode DISABLED -maxConcurrentQueries 8",
+        (Unload, Blobs) => "-maxConcurrentQueries 2 --driver.basic.request.page-size 16",
+        (Load, _) => &format!("--batch.mode REPLICA_SET --batch.maxBatchStatements {batch}"),
+        (Unload, _) if job.is_far => "-maxConcurrentQueries 16 -maxConcurrentFiles 4",
+        (Unload, _) => "-maxConcurrentQueries 4 -maxConcurrentFiles 4",
+        _ if job.is_far => "-maxConcurrentQueries 16",
+        _ => "-maxConcurrentQueries 4",
+    };
+    let far = match job.operation {
+        Load if job.is_far => " -maxConcurrentQueries 256",
+        _ => "",
+    };
+    format!("--log.checkpoint.enabled false --log.sources false {own}{far}")
 }
 
 fn cqlsh(job: &Job) -> Result<Command> {

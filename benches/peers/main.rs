@@ -5,6 +5,8 @@
 mod binary;
 mod contestant;
 mod data;
+mod network;
+mod rows;
 mod server;
 mod summary;
 mod trial;
@@ -31,12 +33,8 @@ struct Args {
     /// The contestants, in place of rsbulk and tuned DSBulk (for a copy, keeping and not)
     #[arg(long, value_delimiter = ',')]
     only: Vec<Contestant>,
-    /// Nodes in the cluster, of which up to three hold each row
-    #[arg(long, default_value_t = 1)]
-    nodes: usize,
-    /// Multiplies the number of rows
-    #[arg(long, default_value_t = 1.0)]
-    scale: f64,
+    #[command(flatten)]
+    setup: Setup,
     /// Adds rsbulk reading stdin and writing stdout, where it keeps no checkpoints
     #[arg(long)]
     piped: bool,
@@ -49,6 +47,29 @@ struct Args {
     /// Passed by `cargo bench`, and not by `cargo test`
     #[arg(long, hide = true)]
     bench: bool,
+}
+
+#[derive(Clone, Copy, clap::Args)]
+struct Setup {
+    /// Nodes in the cluster, of which up to three hold each row
+    #[arg(long, default_value_t = 1)]
+    nodes: usize,
+    /// Multiplies the number of rows
+    #[arg(long, default_value_t = 1.0)]
+    scale: f64,
+    /// The number of rows, whatever the workload
+    #[arg(long, conflicts_with = "scale")]
+    rows: Option<u64>,
+    /// Milliseconds added to each round trip by CQL
+    #[arg(long, default_value_t = 0, conflicts_with = "nodes")]
+    delay: u64,
+}
+
+impl Setup {
+    fn rows(self, workload: Workload) -> u64 {
+        let scaled = (workload.full_rows() * self.scale).round() as u64;
+        self.rows.unwrap_or(scaled).max(1)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -89,18 +110,21 @@ fn main() -> Result<()> {
     contestants.extend(args.cqlsh.then_some(Contestant::Cqlsh));
 
     for &workload in &args.workloads {
-        data::file(workload, workload.rows(args.scale))?;
+        data::input(workload, args.setup.rows(workload))?;
     }
-    let mut bench = Bench::start(args.scale, args.nodes)?;
+    let mut bench = Bench::start(args.setup)?;
     // SSTables would leave the write path cold for the others.
     let warmer = match contestants[0] {
         Contestant::RsbulkSstable if contestants.len() > 1 => Contestant::Rsbulk,
         first => first,
     };
     warm_up(&mut bench, &args, warmer)?;
-    summary::print_heading(args.scale, args.repeats, args.nodes)?;
-    let mut workloads = args.workloads.iter();
-    workloads.try_for_each(|&workload| compete(&mut bench, &args, workload, &contestants))
+    summary::print_heading(args.setup, args.repeats)?;
+    for &workload in &args.workloads {
+        compete(&mut bench, &args, workload, &contestants)?;
+    }
+    anyhow::ensure!(bench.failures == 0, "{} runs failed", bench.failures);
+    Ok(())
 }
 
 /// Two full loads, and a read of each: a cold server takes twice as long.
@@ -133,17 +157,20 @@ fn compete(
         }
         let able = contestants.iter().filter(|it| it.can(operation, workload));
         let able: Vec<_> = able.copied().collect();
-        if operation != Operation::Load && !able.is_empty() {
-            let loader = able.iter().find(|it| it.can(Operation::Load, workload));
-            let loader = loader.copied().unwrap_or(Contestant::Rsbulk);
-            bench.prepare_for_reads(loader, workload)?;
-        }
         let mut runs = Vec::new();
         for _ in 0..args.repeats {
             for &contestant in &able {
-                let run = bench.run(contestant, operation, workload)?;
-                eprintln!("{run}");
-                runs.push(run);
+                if operation != Operation::Load {
+                    let loader = able.iter().find(|it| it.can(Operation::Load, workload));
+                    bench.prepare_for_reads(*loader.unwrap_or(&Contestant::Rsbulk), workload)?;
+                }
+                match bench.run(contestant, operation, workload) {
+                    Ok(run) => eprintln!("{}", runs.push_mut(run)),
+                    Err(error) => {
+                        eprintln!("{error:#}");
+                        bench.failures += 1;
+                    }
+                }
             }
         }
         able.iter().for_each(|&it| summary::print_line(&runs, it));

@@ -14,11 +14,15 @@ use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 use tokio::runtime::Runtime;
 
 use crate::workload::ADDRESS_TYPE;
+use crate::{Setup, data, network};
 
 pub const KEYSPACE: &str = "bench";
 
 pub struct Server {
+    /// For the contestants.
     pub host: SocketAddr,
+    /// Serves the inputs.
+    pub web: SocketAddr,
     session: Session,
     runtime: Runtime,
     log: BufReader<File>,
@@ -26,7 +30,7 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn start(nodes: usize) -> Result<Self> {
+    pub fn start(Setup { nodes, delay, .. }: Setup) -> Result<Self> {
         let sandbox = Sandbox::start(&Options {
             nodes,
             profile: Profile::Benchmark,
@@ -36,7 +40,11 @@ impl Server {
         let runtime = Runtime::new()?;
         let builder = SessionBuilder::new().known_node_addr(host);
         let server = Self {
-            host,
+            host: match delay {
+                0 => host,
+                _ => runtime.block_on(network::slow_link(host, Duration::from_millis(delay)))?,
+            },
+            web: runtime.block_on(network::web_server(data::FOLDER))?,
             session: runtime.block_on(builder.fetch_schema_metadata(false).build())?,
             runtime,
             log: BufReader::new(File::open(&sandbox.logs()[0])?),
@@ -60,18 +68,19 @@ impl Server {
         Ok(())
     }
 
-    /// Counts by token range, since one query for a large table times out.
+    /// Pages through the keys, since `COUNT(*)` of a large table or partition times out.
     pub fn count(&self, table: &str, key: &str) -> Result<u64> {
         const RANGE: i64 = 1 << 57;
         let cql = format!(
-            "SELECT COUNT(*) FROM {KEYSPACE}.{table} WHERE token({key}) >= ? AND token({key}) <= ?"
+            "SELECT {key} FROM {KEYSPACE}.{table} WHERE token({key}) >= ? AND token({key}) <= ?"
         );
         self.runtime.block_on(async {
             let select = &self.session.prepare(cql).await?;
             let count = async |first: i64| {
                 let range = (first, first + (RANGE - 1));
-                let rows = self.session.execute_unpaged(select, range).await?;
-                anyhow::Ok(rows.into_rows_result()?.single_row::<(i64,)>()?.0 as u64)
+                let rows = self.session.execute_iter(select.clone(), range).await?;
+                let rows = rows.rows_stream::<scylla::value::Row>()?;
+                anyhow::Ok(rows.try_fold(0, async |rows, _| Ok(rows + 1)).await?)
             };
             let firsts = futures::stream::iter((i64::MIN..i64::MAX).step_by(RANGE as usize));
             let counts: Vec<_> = firsts.map(count).buffer_unordered(4).try_collect().await?;

@@ -5,8 +5,8 @@ use rsbulk::sandbox::{Java, Options};
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
 use crate::contestant::{Contestant, DSBULK_VERSION};
-use crate::name;
 use crate::trial::Run;
+use crate::{Setup, name};
 
 type Figure = fn(&Run) -> f64;
 
@@ -19,12 +19,18 @@ const COLUMNS: [(&str, Figure, usize); 5] = [
     ("Peak MiB", |run| run.peak_mib, 0),
 ];
 
-pub fn print_heading(scale: f64, repeats: u32, nodes: usize) -> Result<()> {
+pub fn print_heading(setup: Setup, repeats: u32) -> Result<()> {
+    let Setup {
+        nodes,
+        scale,
+        rows,
+        delay,
+    } = setup;
+    let size = rows.map_or(format!("at scale {scale}"), |it| format!("of {it} rows"));
     println!("\n{}.", machine()?);
     println!(
-        "Medians of {repeats}, at scale {scale}, on {nodes} node(s). In brackets: the figure divided by \
-         the first tool's. \
-         `dsbulk` is tuned.\n"
+        "Medians of {repeats}, {size}, on {nodes} node(s), with {delay} ms of delay. In brackets: \
+         the figure divided by the first tool's. `dsbulk` is tuned.\n"
     );
     let titles = COLUMNS.map(|(title, ..)| title).join(" | ");
     println!("| Job | Tool | {titles} | Batch warnings |");
@@ -33,6 +39,9 @@ pub fn print_heading(scale: f64, repeats: u32, nodes: usize) -> Result<()> {
 }
 
 pub fn print_line(job: &[Run], contestant: Contestant) {
+    if !job.iter().any(|run| run.contestant == contestant) {
+        return;
+    }
     let mut cells = COLUMNS.map(|(_, figure, decimals)| {
         let own = median(job, contestant, figure).unwrap_or_default();
         match median(job, job[0].contestant, figure) {

@@ -10,7 +10,7 @@ use wait4::Wait4;
 use crate::contestant::{COPY, Contestant, Job, OUTPUT};
 use crate::server::{KEYSPACE, Server};
 use crate::workload::Workload;
-use crate::{Operation, binary, data, name};
+use crate::{Operation, Setup, binary, data, name};
 
 pub struct Run {
     pub contestant: Contestant,
@@ -49,17 +49,19 @@ impl fmt::Display for Run {
 /// The server, with one table at a time: that of the latest load.
 pub struct Bench {
     server: Server,
-    scale: f64,
+    setup: Setup,
+    pub failures: u32,
     loads: u32,
     loaded: Option<Workload>,
     compacted: bool,
 }
 
 impl Bench {
-    pub fn start(scale: f64, nodes: usize) -> Result<Self> {
+    pub fn start(setup: Setup) -> Result<Self> {
         Ok(Self {
-            server: Server::start(nodes)?,
-            scale,
+            server: Server::start(setup)?,
+            setup,
+            failures: 0,
             loads: 0,
             loaded: None,
             compacted: false,
@@ -74,7 +76,7 @@ impl Bench {
         let old = self.table();
         self.server
             .cql(&format!("DROP TABLE IF EXISTS {KEYSPACE}.{old}"))?;
-        (self.loads, self.loaded, self.compacted) = (self.loads + 1, Some(workload), false);
+        (self.loads, self.loaded, self.compacted) = (self.loads + 1, None, false);
         let (new, definition) = (self.table(), workload.definition());
         self.server
             .cql(&format!("CREATE TABLE {KEYSPACE}.{new} {definition}"))
@@ -102,21 +104,28 @@ impl Bench {
             self.replace_table(workload)?;
         }
         if matches!(operation, Operation::Copy | Operation::Verify) {
+            self.server
+                .cql(&format!("DROP TABLE IF EXISTS {KEYSPACE}.{COPY}"))?;
             self.server.cql(&format!(
                 "CREATE TABLE {KEYSPACE}.{COPY} {}",
                 workload.definition()
             ))?;
         }
-        let expected = workload.rows(self.scale);
-        let mut input = data::file(workload, expected)?;
+        let expected = self.setup.rows(workload);
+        let mut input = data::input(workload, expected)?;
         if let Some(format) = contestant.format() {
             input = binary::file(workload, &input, format)?;
+        }
+        if workload == Workload::Http {
+            let file = input.file_name().unwrap_or_default().display();
+            input = format!("http://{}/{file}", self.server.web).into();
         }
         let folder = tempfile::tempdir_in(data::FOLDER)?;
         let job = Job {
             operation,
             workload,
             host: self.server.host,
+            is_far: self.setup.delay > 0,
             table: &self.table(),
             input: &input,
             folder: folder.path(),
@@ -124,6 +133,7 @@ impl Bench {
         let checked = self.measure_in_turn(contestant, &job).and_then(|run| {
             let rows = self.rows_after(contestant, &job)?;
             ensure!(rows == expected, "{rows} rows instead of {expected}");
+            self.loaded = Some(workload);
             Ok(run)
         });
         checked.with_context(|| {
@@ -187,7 +197,7 @@ impl Bench {
 
     fn rows_after(&self, contestant: Contestant, job: &Job) -> Result<u64> {
         match job.operation {
-            Operation::Load => self.server.count(job.table, job.workload.partition_key()),
+            Operation::Load => self.server.count(job.table, &job.workload.partition_key()),
             Operation::Unload if contestant.format().is_some() => {
                 let manifest = fs::read(job.folder.join(OUTPUT).join("manifest.json"))?;
                 let manifest: serde_json::Value = serde_json::from_slice(&manifest)?;
@@ -197,7 +207,7 @@ impl Bench {
             }
             Operation::Unload => data::rows_in(&job.folder.join(OUTPUT), job.workload),
             Operation::Copy | Operation::Verify => {
-                let rows = self.server.count(COPY, job.workload.partition_key());
+                let rows = self.server.count(COPY, &job.workload.partition_key());
                 self.server.cql(&format!("DROP TABLE {KEYSPACE}.{COPY}"))?;
                 rows
             }

@@ -1,6 +1,7 @@
 //! The tables and sizes that are measured.
 
 use clap::ValueEnum;
+use rsbulk::spec::Compression;
 
 use crate::Operation;
 
@@ -14,94 +15,126 @@ pub enum Workload {
     Docs,
     /// The events, 2,000 times
     Events10x,
-    /// Users as JSON Lines
-    Json,
-    /// The events as gzipped CSV
-    Gzip,
     /// A list, a set, a map and a user-defined type in each row
     Collections,
+    /// 200 columns
+    Wide,
+    /// 1 MiB per row
+    Blobs,
+    /// 1,536 floats per row
+    Vectors,
+    /// Text full of quotes, commas and line ends
+    Quoted,
+    /// Events of a single device
+    Giant,
+    /// Users in files of 50 rows
+    Files,
+    /// Users as JSON Lines
+    Json,
+    /// The events from a web server
+    Http,
+    /// The events, compressed, like the next five
+    Gzip,
+    Zstd,
+    Bzip2,
+    Xz,
+    Lz4,
+    Snappy,
 }
 
 use Workload::*;
 
 pub const ADDRESS_TYPE: &str = "address (street text, city text, zip int)";
+pub const DIMENSIONS: usize = 1536;
+/// The types that the wide table's columns have in turn.
+pub const WIDE_TYPES: [&str; 4] = ["int", "text", "double", "boolean"];
+pub const WIDE_COLUMNS: usize = 200;
 
 impl Workload {
-    pub fn rows(self, scale: f64) -> u64 {
-        let full = match self {
-            Users | Events | Gzip => 2e6,
+    pub fn full_rows(self) -> f64 {
+        match self {
+            Blobs => 400.0,
+            Vectors => 2e4,
+            Wide => 1e5,
             Docs => 2e5,
-            Events10x => 2e7,
+            Collections | Quoted | Files => 5e5,
             Json => 1e6,
-            Collections => 5e5,
-        };
-        ((full * scale).round() as u64).max(1)
-    }
-
-    /// A count does not depend on the file's format. A copy is timed on narrow and wide partitions.
-    pub fn has(self, operation: Operation) -> bool {
-        match operation {
-            Operation::Count => !matches!(self, Json | Gzip),
-            Operation::Copy | Operation::Verify => matches!(self, Users | Events),
-            _ => true,
+            Events10x => 2e7,
+            _ => 2e6,
         }
     }
 
-    pub fn extension(self) -> &'static str {
+    /// The workload that has the same table and the same kind of rows, in one plain file.
+    pub fn shape(self) -> Self {
         match self {
-            Json => "jsonl",
-            Gzip => "csv.gz",
-            _ => "csv",
+            Json | Files => Users,
+            Events10x | Http | Gzip | Zstd | Bzip2 | Xz | Lz4 | Snappy => Events,
+            own => own,
+        }
+    }
+
+    pub fn has(self, operation: Operation) -> bool {
+        match operation {
+            Operation::Load => true,
+            Operation::Unload => !matches!(self, Files | Http),
+            _ => self.shape() == self || self == Events10x,
+        }
+    }
+
+    pub fn compression(self) -> Compression {
+        match self {
+            Gzip => Compression::Gzip,
+            Zstd => Compression::Zstd,
+            Bzip2 => Compression::Bzip2,
+            Xz => Compression::Xz,
+            Lz4 => Compression::Lz4,
+            Snappy => Compression::Snappy,
+            _ => Compression::None,
         }
     }
 
     /// The columns and their types, in the order of the file's fields.
-    pub fn columns(self) -> &'static [(&'static str, &'static str)] {
-        match self {
-            Users | Json => &[
-                ("id", "uuid"),
-                ("name", "text"),
-                ("email", "text"),
-                ("age", "int"),
-                ("score", "double"),
-                ("active", "boolean"),
-                ("created", "timestamp"),
-                ("city", "text"),
-            ],
-            Events | Events10x | Gzip => &[
-                ("device", "int"),
-                ("at", "timestamp"),
-                ("temp", "float"),
-                ("humidity", "float"),
-                ("status", "text"),
-            ],
-            Docs => &[("id", "bigint"), ("body", "text")],
-            Collections => &[
-                ("id", "bigint"),
-                ("scores", "list<int>"),
-                ("tags", "set<text>"),
-                ("stock", "map<text, int>"),
-                ("home", "frozen<address>"),
-            ],
-        }
+    pub fn columns(self) -> Vec<(String, String)> {
+        let listed = match self.shape() {
+            Users => {
+                "id uuid; name text; email text; age int; score double; active boolean; \
+                 created timestamp; city text"
+            }
+            Docs => "id bigint; body text",
+            Collections => {
+                "id bigint; scores list<int>; tags set<text>; stock map<text, int>; \
+                 home frozen<address>"
+            }
+            Wide => {
+                let types = (1..WIDE_COLUMNS).zip(WIDE_TYPES.iter().cycle());
+                let others: String = types.map(|(at, of)| format!("; c{at} {of}")).collect();
+                &format!("id bigint{others}")
+            }
+            Blobs => "id bigint; content blob",
+            Vectors => &format!("id bigint; embedding vector<float, {DIMENSIONS}>"),
+            Quoted => "id bigint; title text; quote text; note text",
+            _ => "device int; at timestamp; temp float; humidity float; status text",
+        };
+        let columns = listed.split("; ").filter_map(|it| it.split_once(' '));
+        columns.map(|(name, of)| (name.into(), of.into())).collect()
     }
 
-    pub fn partition_key(self) -> &'static str {
-        self.columns()[0].0
+    pub fn partition_key(self) -> String {
+        self.columns().swap_remove(0).0
     }
 
     pub fn header(self) -> String {
-        let names: Vec<_> = self.columns().iter().map(|(name, _)| *name).collect();
+        let names: Vec<_> = self.columns().into_iter().map(|(name, _)| name).collect();
         names.join(",")
     }
 
     /// What follows the name in CREATE TABLE.
     pub fn definition(self) -> String {
-        let columns = self.columns().iter();
+        let columns = self.columns().into_iter();
         let columns: String = columns.map(|(name, of)| format!("{name} {of}, ")).collect();
-        let key = match self {
-            Events | Events10x | Gzip => "device, at",
-            _ => self.partition_key(),
+        let key = match self.shape() {
+            Events | Giant => "device, at",
+            _ => "id",
         };
         format!("({columns}PRIMARY KEY ({key}))")
     }
