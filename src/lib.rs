@@ -11,6 +11,7 @@ pub mod cql;
 pub mod dsbulk;
 pub mod engine;
 pub mod format;
+pub mod init;
 pub mod plan;
 pub mod report;
 pub mod row;

@@ -2,6 +2,8 @@
 
 mod apply;
 mod dsbulk;
+mod examples;
+mod init;
 mod rehearsal;
 mod sandbox;
 mod signals;
@@ -12,7 +14,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::dsbulk::{Arguments, Verb};
 use crate::engine::EXIT_FAILED;
@@ -22,7 +24,7 @@ use crate::spec::{self, Purpose};
 use specs::Specs;
 
 #[derive(Parser)]
-#[command(version, about)]
+#[command(version, about, after_help = examples::ALL, max_term_width = 100)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -32,9 +34,14 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Draft a spec from a file, a table or a recipe
+    #[command(after_help = examples::INIT)]
+    Init(crate::init::Request),
     /// Plan the steps and run them; run it again to resume
+    #[command(after_help = examples::APPLY)]
     Apply(apply::Apply),
     /// Show what would run and what would go wrong, and change nothing
+    #[command(after_help = examples::PLAN)]
     Plan {
         #[command(flatten)]
         specs: Specs,
@@ -45,8 +52,10 @@ enum Command {
         json: bool,
     },
     /// Check specs for mistakes, offline and without secrets
+    #[command(after_help = examples::VALIDATE)]
     Validate(Specs),
     /// Show what is done, partial or changed, and who is running it
+    #[command(after_help = examples::STATUS)]
     Status {
         #[command(flatten)]
         specs: Specs,
@@ -61,10 +70,14 @@ enum Command {
     /// Count a table's rows, by DSBulk's command line
     Count(dsbulk::Flags),
     /// Print the JSON Schema of a spec, for editors
+    #[command(after_help = examples::SCHEMA)]
     Schema,
     /// Start or stop local Apache Cassandra nodes
-    #[command(subcommand)]
+    #[command(subcommand, after_help = examples::SANDBOX)]
     Sandbox(sandbox::SandboxCommand),
+    /// Print a shell's completions
+    #[command(after_help = examples::COMPLETIONS)]
+    Completions { shell: clap_complete::Shell },
     /// What a task of `apply --runner spark` runs
     #[command(hide = true)]
     Task { share: usize },
@@ -90,6 +103,7 @@ pub fn main() -> ExitCode {
 
 fn run(command: Command, arguments: Arguments, console: &Console) -> Result<u8> {
     match command {
+        Command::Init(request) => block_on(init::run(request))?,
         Command::Apply(apply) => return block_on(apply.run(console)),
         Command::Load(flags) => return block_on(flags.run(Verb::Load, arguments, console)),
         Command::Unload(flags) => return block_on(flags.run(Verb::Unload, arguments, console)),
@@ -123,6 +137,12 @@ fn run(command: Command, arguments: Arguments, console: &Console) -> Result<u8> 
         }
         Command::Task { share } => return block_on(task::run(share, console)),
         Command::Schema => print(&format!("{:#}\n", spec::json_schema()))?,
+        Command::Completions { shell } => {
+            // The library panics if it cannot write.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "rsbulk", &mut script);
+            print(&String::from_utf8(script)?)?;
+        }
         Command::Sandbox(command) => command.run()?,
     }
     Ok(0)

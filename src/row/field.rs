@@ -20,7 +20,7 @@ pub enum Field<'a> {
     Typed(Typed<'a>),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum FieldRef {
     Name(String),
     /// Counted from 0.

@@ -30,6 +30,7 @@ pub use parcel::Parcel;
 pub use publish::{json_schema, reference};
 pub use steps::fill;
 pub use table_name::TableName;
+pub use template::{may_hold_secret, verbatim};
 pub use types::*;
 pub use vars::Vars;
 

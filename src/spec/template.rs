@@ -40,6 +40,19 @@ pub fn is_template(text: &str) -> bool {
     text.contains("{{") || text.contains("{%")
 }
 
+/// `text` as a generated spec must spell it, so that it does not pass for a template.
+pub fn verbatim(text: &str) -> String {
+    match is_template(text) {
+        true => text.replace('{', "{{ '{' }}"),
+        false => text.to_owned(),
+    }
+}
+
+/// Whether a URL has a user or a query, which may be a signature.
+pub fn may_hold_secret(url: &str) -> bool {
+    url.contains("://") && url.contains(['@', '?']) && !url.starts_with("file:")
+}
+
 impl Templates {
     pub fn new() -> Self {
         let mut engine = Environment::new();

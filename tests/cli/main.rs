@@ -12,6 +12,7 @@ mod faults;
 mod formats;
 mod harness;
 mod history;
+mod init;
 mod labels;
 mod lakes;
 mod mapping;

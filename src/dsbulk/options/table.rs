@@ -124,11 +124,21 @@ pub fn help(verb: &str, section: &str) -> Result<String> {
         }
     }
     ensure!(!lines.is_empty(), "no setting starts with `{section}`");
+    let example = match verb {
+        "load" => "-url users.csv",
+        "unload" => "-url export/ -c json",
+        _ => "-stats ranges",
+    };
     Ok(format!(
         "Usage: rsbulk {verb} [SETTING VALUE]...
 
 The settings are DSBulk's. Those that only concern its JVM are accepted with a notice.
 
+Examples:
+  rsbulk {verb} -h db1 -k shop -t users {example}
+  rsbulk {verb} -f job.conf --print-spec > migration.yaml
+
+Options:
   -f FILE\n      Take settings from a HOCON file; the command line overrides it
   --print-spec\n      Print the job as a spec for `rsbulk apply`, without secrets, and do not run it
   --report FILE\n      Write the status and counts to this file, as JSON

@@ -3,6 +3,8 @@
 use anyhow::Result;
 use serde_json::{Value as Json, json};
 
+use crate::spec::{may_hold_secret, verbatim};
+
 /// Tags a secret: what is printed in its place, and its value.
 const SECRET: &str = "\0secret";
 
@@ -10,9 +12,8 @@ pub fn secret(variable: &str, value: String) -> Json {
     json!({ SECRET: [{ "env": variable }, value] })
 }
 
-/// A URL is a secret if it has a user or a query, which may be a signature.
 pub fn url(variable: &str, url: String) -> Json {
-    match url.contains("://") && url.contains(['@', '?']) && !url.starts_with("file:") {
+    match may_hold_secret(&url) {
         true => json!({ SECRET: [format!("{{{{ env('{variable}') }}}}"), url] }),
         false => url.into(),
     }
@@ -24,10 +25,7 @@ pub fn render(spec: &Json, with_secrets: bool) -> Result<String> {
 
 fn plain(value: &Json, with_secrets: bool) -> Json {
     match value {
-        // Users' text must not pass for a template.
-        Json::String(text) if text.contains("{{") || text.contains("{%") => {
-            text.replace('{', "{{ '{' }}").into()
-        }
+        Json::String(text) => verbatim(text).into(),
         Json::Array(items) => items.iter().map(|it| plain(it, with_secrets)).collect(),
         Json::Object(members) => match members.get(SECRET) {
             Some(pair) if with_secrets => plain(&pair[1], true),
