@@ -157,10 +157,11 @@ fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 }
 
 fn show(what: &(impl serde::Serialize + std::fmt::Display), json: bool) -> Result<()> {
-    print(&if json {
-        serde_json::to_string_pretty(what)? + "\n"
-    } else {
-        what.to_string()
+    let terminal = console::Term::stdout().size_checked();
+    print(&match terminal.map(|(_, width)| usize::from(width)) {
+        _ if json => serde_json::to_string_pretty(what)? + "\n",
+        Some(width) => format!("{what:width$}"),
+        None => what.to_string(),
     })
 }
 

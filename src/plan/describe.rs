@@ -210,13 +210,14 @@ impl StepDescription {
         add("from", &mut self.from.clone().into_iter());
         add("size", &mut size.into_iter());
         add("to", &mut self.to.clone().into_iter());
-        add(
-            "mapping",
-            &mut self
-                .mapping
-                .iter()
-                .map(|(target, source)| format!("{target} <- {source}")),
-        );
+        let is_plain = |(target, source): &(&String, &String)| target == source;
+        let (plain, mapped): (Vec<_>, Vec<_>) = self.mapping.iter().partition(is_plain);
+        let plain: Vec<_> = plain.iter().map(|(name, _)| name.as_str()).collect();
+        let plain = (!plain.is_empty()).then(|| format!("by name: {}", plain.join(", ")));
+        let mapped = mapped
+            .iter()
+            .map(|(target, source)| format!("{target} <- {source}"));
+        add("mapping", &mut plain.into_iter().chain(mapped));
         add(
             "cql",
             &mut self
@@ -250,6 +251,7 @@ impl StepDescription {
     }
 }
 
+/// Lines are wrapped at the format's width, if it has one.
 impl fmt::Display for Description {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let has_several_specs = self
@@ -289,12 +291,13 @@ impl fmt::Display for Description {
                 } else {
                     label
                 };
-                writeln!(
-                    f,
-                    "   {:<8} {}",
-                    style(label).dim(),
-                    printable(&text.replace('\t', "    "))
-                )?;
+                let label = format!("   {:<8} ", style(label).dim());
+                let text = text.replace('\t', "    ");
+                let wrapping = textwrap::Options::new(f.width().unwrap_or(usize::MAX))
+                    .word_splitter(textwrap::WordSplitter::NoHyphenation)
+                    .initial_indent(&label)
+                    .subsequent_indent("              ");
+                writeln!(f, "{}", textwrap::fill(&printable(&text), wrapping))?;
             }
         }
         Ok(())
