@@ -17,6 +17,9 @@ const PATIENCE: Duration = Duration::from_secs(90);
 const OPENING: Duration = Duration::from_secs(1);
 /// They are waited for this long only, since the likely cause is a mistake that will not pass.
 const OPENING_PATIENCE: Duration = Duration::from_secs(2);
+/// Ceilings suit round trips up to this long. On a longer one, most requests are on the wire.
+const SHORT_TRIP: Duration = Duration::from_millis(4);
+const MOST_STRETCH: f64 = 8.0;
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
 
@@ -30,6 +33,7 @@ pub struct Cost {
 pub struct Throttle {
     limits: RequestLimits,
     ceiling: usize,
+    stretches: bool,
     /// Replies slower than this mean that requests are queueing in the server.
     slow: Duration,
     gate: Semaphore,
@@ -90,6 +94,7 @@ impl Throttle {
         Self {
             limits: limits.clone(),
             ceiling,
+            stretches: false,
             slow,
             gate,
             state: Mutex::new(state),
@@ -97,8 +102,29 @@ impl Throttle {
         }
     }
 
+    /// Lets the ceiling grow with the distance to the cluster, unless the user has set it.
+    pub fn stretching(self) -> Self {
+        Self {
+            stretches: self.limits.max_in_flight.is_none(),
+            ..self
+        }
+    }
+
     fn state(&self) -> MutexGuard<'_, State> {
         lock(&self.state)
+    }
+
+    /// The most requests in flight.
+    pub fn ceiling(&self) -> usize {
+        self.ceiling_at(&self.state()) as usize
+    }
+
+    fn ceiling_at(&self, state: &State) -> f64 {
+        let stretch = match self.stretches && state.successes > 0 {
+            true => state.fastest.div_duration_f64(SHORT_TRIP),
+            false => 1.0,
+        };
+        self.ceiling as f64 * stretch.clamp(1.0, MOST_STRETCH)
     }
 
     pub fn batch_scale(&self) -> f64 {
@@ -179,7 +205,7 @@ impl Throttle {
             }
             Some(_) => {}
         }
-        state.limit = state.limit.clamp(1.0, self.ceiling as f64);
+        state.limit = state.limit.clamp(1.0, self.ceiling_at(state));
     }
 
     fn durations(&self, cost: Cost) -> [Option<Duration>; 2] {

@@ -148,7 +148,12 @@ impl Fetcher {
             let is_too_much =
                 failure.reason == Reason::TimedOut && !self.throttle.is_overload(&failure);
             if is_too_much && !self.throttle.is_stalled() {
-                let could_shrink = !piece.counting && page_rows > 1;
+                // Halving would not help with one giant partition, and each try takes seconds.
+                if std::mem::take(&mut piece.counting) {
+                    self.throttle.note_retry(&failure);
+                    return Ok(Fetched::Narrowed(vec![piece]));
+                }
+                let could_shrink = page_rows > 1;
                 if could_shrink {
                     piece.page_cap = page_rows.div_ceil(4);
                 }
@@ -157,7 +162,7 @@ impl Fetcher {
                     return Ok(Fetched::Narrowed(halves));
                 }
                 // Narrowing is progress, so it uses up no retry.
-                if std::mem::take(&mut piece.counting) || could_shrink {
+                if could_shrink {
                     self.throttle.note_retry(&failure);
                     continue;
                 }
@@ -195,7 +200,7 @@ impl Fetcher {
         let half = |range| Piece {
             page_cap: piece.page_cap,
             halvings: piece.halvings + 1,
-            counting: piece.counting,
+            counting: false,
             ..self.piece(range)
         };
         if unread.start < unread.end {

@@ -67,7 +67,7 @@ async fn write_all(
         _ => warning.map_or(WARNING_WEIGHT, |size| size.0 as usize),
     };
     let sender = Arc::new(Sender {
-        throttle: Throttle::new(limits, ceiling, SLOW_WRITE, Arc::clone(&ledger)),
+        throttle: Throttle::new(limits, ceiling, SLOW_WRITE, Arc::clone(&ledger)).stretching(),
         profile: limits.profile(),
         mixed_weight: mixed_weight.into(),
         began_empty: writer.begins_empty().await,
@@ -104,7 +104,7 @@ async fn write_all(
                 .sum();
             let share = weight
                 .min(request_memory)
-                .max(request_memory / ceiling)
+                .max(request_memory / sender.throttle.ceiling())
                 .max(1);
             let turn = Arc::clone(&room).acquire_many_owned(share as u32);
             let Some(Ok(permit)) = ledger.stop().run_until_cancelled(turn).await else {

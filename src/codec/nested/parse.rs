@@ -150,6 +150,17 @@ impl<'a> Parser<'a> {
     ) -> Result<()> {
         let count = self.each(close, |parser| {
             let start = out.len();
+            // An embedding has thousands of them, and they are nearly always plain numbers.
+            let mut ahead = parser.rest;
+            if matches!(element, Float)
+                && value.style.numbers.is_none()
+                && let Ok(number) = ahead.word().parse::<f32>()
+                && number.is_finite()
+            {
+                out.extend(number.to_be_bytes());
+                parser.rest = ahead;
+                return Ok(());
+            }
             if !parser.item(value.inner(element, Place::Element), false, out)? {
                 return Err(NULL_ELEMENT.into());
             }

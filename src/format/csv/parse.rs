@@ -24,7 +24,7 @@ pub struct Parser<'t> {
 
 impl<'t> Parser<'t> {
     pub fn new(table: &'t Table) -> Self {
-        let splitter = Splitter::new(&table.rules);
+        let splitter = Splitter::default();
         Self { table, splitter }
     }
 }

@@ -137,7 +137,7 @@ impl FileWriter {
             self.end_group()?;
         }
         let is_done = |it: &&JoinHandle<_>| it.is_finished();
-        let excess = self.encoding.len().saturating_sub(cores().min(3));
+        let excess = self.encoding.len().saturating_sub(cores().clamp(2, 3) - 1);
         self.append(excess.max(self.encoding.iter().take_while(is_done).count()))?;
         Ok(std::mem::take(self.file.inner_mut()))
     }
