@@ -65,6 +65,14 @@ pub fn validate(cql: &Cql, read_only: bool) -> Result<()> {
     if all.is_empty() {
         return Err(blame(&[key(cql)], "there is no statement to run"));
     }
+    let is_path = |text: &str| text.ends_with(".cql") && !text.contains(char::is_whitespace);
+    if let Some(path) = all.iter().find(|(.., statement)| is_path(&statement.text)) {
+        return Err(fault(
+            cql,
+            path,
+            "this is no statement; name a file under `file`",
+        ));
+    }
     match all
         .iter()
         .find(|(.., statement)| read_only && !statement.only_reads())

@@ -521,3 +521,13 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn bare_cql_is_short_for_statements() {
+    assert_eq!(statements(&good(&step("cql: USE a"), &[])), ["USE a"]);
+    let list = step("cql: [USE a, \"USE {{ 'b' }}\"]");
+    assert_eq!(statements(&good(&list, &[])), ["USE a", "USE b"]);
+    let loaded = attempt(&step("cql:\n      - USE a\n      - USE b"), &[]).unwrap();
+    let said = loaded.mistake(0, &["statements", "1"], "no").to_string();
+    assert!(said.contains("m.yaml:6"), "{said}");
+}

@@ -124,8 +124,9 @@ impl Verb {
     }
 }
 
+/// Statements to run. A bare string or list is short for `statements`.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[schemars(extend("exactlyOne" = ["file", "statements"]))]
+#[schemars(extend("short" = "statements", "exactlyOne" = ["file", "statements"]))]
 pub struct Cql {
     /// The cluster's name. Needed only where the spec has several.
     pub cluster: Option<String>,

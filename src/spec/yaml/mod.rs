@@ -71,9 +71,11 @@ impl Node {
         let (mut node, mut place) = (self, self.place);
         for key in path {
             let child = match &node.kind {
-                Kind::List(items) => (key.parse().ok())
-                    .and_then(|index: usize| items.get(index))
-                    .map(|item| (item, item.place)),
+                Kind::List(items) => match key.parse::<usize>() {
+                    Ok(index) => items.get(index).map(|item| (item, item.place)),
+                    // The list is the short form of this key.
+                    Err(_) => continue,
+                },
                 _ => node.entry(key).map(|entry| (&entry.value, entry.key)),
             };
             let Some(child) = child else { break };
