@@ -254,7 +254,8 @@ fn choose<'a>(options: &'a [Shape], node: &Node) -> &'a Shape {
 }
 
 fn looks_like_path(text: &str) -> bool {
-    let is_format = |end: &str| ["csv", "tsv", "txt", "json", "jsonl", "ndjson"].contains(&end);
+    const FORMATS: &str = "csv tsv txt json jsonl ndjson parquet avro";
+    let is_format = |end: &str| FORMATS.split(' ').any(|it| it == end);
     text.parse::<super::TableName>()
         .map_or(text.contains(['/', '.', '-']), |name| {
             is_format(&name.table)

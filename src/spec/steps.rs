@@ -45,7 +45,7 @@ pub fn expand(reader: &mut Reader, steps: &Node, spec: &Json, base: &Path) -> Ve
             continue;
         };
         'items: for (position, item) in items(reader, node).into_iter().enumerate() {
-            if expanded.len() == MAX_STEPS {
+            if expanded.len() >= MAX_STEPS {
                 reader.report(
                     node.place,
                     format!("the spec has more than {MAX_STEPS} steps"),

@@ -531,3 +531,18 @@ fn bare_cql_is_short_for_statements() {
     let said = loaded.mistake(0, &["statements", "1"], "no").to_string();
     assert!(said.contains("m.yaml:6"), "{said}");
 }
+
+#[test]
+fn a_bare_name_with_the_extension_of_any_format_is_a_file() {
+    for name in ["users.csv", "users.parquet", "users.avro"] {
+        let spec = good(&step(&format!("verify: {{ from: {name}, to: k.t }}")), &[]);
+        assert_eq!(spec.steps[0].verb.subject().name(), "load", "{name}");
+    }
+}
+
+#[test]
+fn a_length_of_time_cannot_overflow_a_clock() {
+    let timeout = format!("executor: {{ timeout: {} }}", u64::MAX);
+    let said = bad(&step(&format!("count: {{ from: k.t, {timeout} }}")));
+    assert!(said.contains("1,000 years"), "{said}");
+}

@@ -40,11 +40,14 @@ impl TryFrom<String> for Span {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
-            .map(Duration::from_secs)
-            .or_else(|_| humantime::parse_duration(&text))
-            .map(Self)
-            .map_err(|_| "expected a length of time, such as 30d, 10s or 500ms".to_owned())
+        // Far from where sums and multiples of it overflow.
+        const LONGEST: Duration = Duration::from_hours(1000 * 365 * 24);
+        let span = text.parse().map(Duration::from_secs);
+        match span.or_else(|_| humantime::parse_duration(&text)) {
+            Ok(span) if span <= LONGEST => Ok(Self(span)),
+            Ok(_) => Err("a length of time must be below 1,000 years".to_owned()),
+            Err(_) => Err("expected a length of time, such as 30d, 10s or 500ms".to_owned()),
+        }
     }
 }
 
