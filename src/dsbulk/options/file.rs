@@ -12,7 +12,8 @@ use hocon_rs::raw::field::ObjectField;
 use hocon_rs::raw::include::{Inclusion, Location};
 use hocon_rs::raw::raw_object::RawObject;
 use hocon_rs::raw::raw_value::RawValue;
-use serde_json::Value as Json;
+use regex::{Captures, Regex};
+use serde_json::{Number, Value as Json};
 
 const MAX_BYTES: u64 = 1 << 20;
 const MAX_FILES: usize = 32;
@@ -69,7 +70,7 @@ impl Reader {
             size as u64 <= MAX_BYTES,
             "{name} is larger than the limit of 1 MiB"
         );
-        let raw = HoconParser::new(StrRead::new(&without_comments(
+        let raw = HoconParser::new(StrRead::new(&for_the_library(
             text.trim_start_matches('\u{feff}'),
         )))
         .parse();
@@ -139,11 +140,20 @@ impl Reader {
     }
 }
 
-/// The library takes a backslash in a comment for an escape, and fails on `# C:\data`.
-fn without_comments(text: &str) -> String {
-    let piece = r#"((?s:""".*?"{3,})|"(?:[^"\\\n]|\\.)*")|(?:#|//).*"#;
-    let piece = regex::Regex::new(piece).expect("the pattern is valid");
-    piece.replace_all(text, "$1").into_owned()
+/// The library takes a backslash in a comment for an escape, and fails on `# C:\data`. It also
+/// keeps only the value of a number, where `1.10` may be a password. So comments go, and a number
+/// that would be spelled anew gets quotes.
+fn for_the_library(text: &str) -> String {
+    let piece = r#"(?s:""".*?"{3,})|"(?:[^"\\\n]|\\.)*"|((?:#|//).*)|[\w.-]+"#;
+    let piece = Regex::new(piece).expect("the pattern is valid");
+    let replaced = piece.replace_all(text, |piece: &Captures| match &piece[0] {
+        _ if piece.get(1).is_some() => String::new(),
+        word if word.parse().is_ok_and(|it: Number| it.to_string() != word) => {
+            format!("\"{word}\"")
+        }
+        other => other.to_owned(),
+    });
+    replaced.into_owned()
 }
 
 fn flatten(path: String, value: Json, entries: &mut Vec<(String, Json)>) {
@@ -153,5 +163,45 @@ fn flatten(path: String, value: Json, entries: &mut Vec<(String, Json)>) {
     for (key, value) in members {
         let dot = if path.is_empty() { "" } else { "." };
         flatten(format!("{path}{dot}{key}"), value, entries);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::dsbulk::Arguments;
+
+    fn parse(text: &str) -> anyhow::Result<Arguments> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        Arguments::parse(&["-f".into(), file.path().to_str().unwrap().into()])
+    }
+
+    #[test]
+    fn what_looks_like_a_number_keeps_its_text() {
+        let long = "123456789012345678901234567890";
+        for text in [
+            "1.10",
+            "007",
+            "1e3",
+            "-0",
+            "12",
+            long,
+            "1.50 s",
+            "/v/1.10/a",
+            "a1.10",
+        ] {
+            let file = format!(
+                "a = {text} # 1.0\ndsbulk {{ schema.table: ${{a}}, codec.nullStrings = [{text}] }}"
+            );
+            let settings = parse(&file).unwrap().settings;
+            assert_eq!(settings.text("schema.table"), text);
+            assert_eq!(settings.list("codec.nullStrings"), [text]);
+        }
+    }
+
+    #[test]
+    fn a_list_inside_a_map_is_a_mistake() {
+        let file = "dsbulk.connector { name = json, json.generatorFeatures.A = [1] }";
+        assert!(parse(file).is_err());
     }
 }

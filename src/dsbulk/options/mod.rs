@@ -55,7 +55,9 @@ impl Settings {
 
     fn check(&self) -> Result<()> {
         self.connector()?;
-        for (name, (setting, value)) in self.applying() {
+        for (_, (setting, value)) in self.applying() {
+            // The entry of a map has a name that is not in the table.
+            let name = setting.name;
             match setting.treatment {
                 Treatment::Lacking(advice) if self.is_changed(name) => {
                     return Err(self.lacking(name, advice));
