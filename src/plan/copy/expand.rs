@@ -173,8 +173,28 @@ pub fn for_table(written: &Json, table: &str) -> Result<Json> {
     }
     .to_string()
     .into();
+    give_way(&mut shared, &own);
     fill(&mut own, &shared);
     Ok(own)
+}
+
+/// A value has one source, so where a table names its own, the step's must not merge with it.
+fn give_way(shared: &mut Json, own: &Json) {
+    for (key, shared) in shared.as_object_mut().into_iter().flatten() {
+        let sources = match (key.as_str(), shared, &own[key]) {
+            ("mapping", Json::Object(columns), own) => {
+                Vec::from_iter(columns.iter_mut().map(|(name, it)| (it, &own[name])))
+            }
+            ("ttl" | "timestamp", shared, own) => vec![(shared, own)],
+            _ => continue,
+        };
+        for (shared, own) in sources.into_iter().filter(|(_, own)| !own.is_null()) {
+            give_way(shared, own);
+            if let Json::Object(shared) = shared {
+                shared.retain(|key, _| !["field", "value", "expr", "cql"].contains(&key.as_str()));
+            }
+        }
+    }
 }
 
 /// The keyspace's tables and those that the `earlier` steps are going to create.
@@ -289,4 +309,31 @@ pub async fn expand(
         Ok(own)
     };
     tables.iter().map(part).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tables_own_source_of_a_value_replaces_the_steps() {
+        let written = json!({
+            "from": { "keyspace": "k" },
+            "ttl": { "field": "a" },
+            "timestamp": { "field": "a", "unit": "ms" },
+            "mapping": { "value": { "field": "a", "ttl": { "field": "a" } }, "b": { "field": "a" } },
+            "tables": { "t": {
+                "ttl": { "value": "0" },
+                "timestamp": { "expr": "b" },
+                "mapping": { "value": { "expr": "b", "ttl": { "value": "1" } } },
+            } },
+        });
+        let expected = json!({
+            "from": { "table": "k.t" },
+            "ttl": { "value": "0" },
+            "timestamp": { "expr": "b", "unit": "ms" },
+            "mapping": { "value": { "expr": "b", "ttl": { "value": "1" } }, "b": { "field": "a" } },
+        });
+        assert_eq!(for_table(&written, "t").unwrap(), expected);
+    }
 }
