@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::blame::{At, blame};
+use super::blame::{At, blame, refuse};
 use crate::codec::Style;
 use crate::row::{Cell, CqlType, FieldRef, Role, Slot};
 use crate::spec::{EpochUnit, FieldKey, FileSyntax, Mapped, Timestamp, Transform, Ttl};
@@ -34,6 +34,8 @@ pub fn field_ref(key: &FieldKey) -> FieldRef {
 }
 
 pub fn style(syntax: &FileSyntax, end: &str) -> Result<Style> {
+    let is_idle = syntax.trim_side.is_some() && !syntax.trim;
+    refuse(&[end, "trim_side"], is_idle, "it needs `trim: true`")?;
     crate::format::check(syntax, end == "to")
         .and_then(|()| Style::new(&syntax.values, syntax.dialect.unwrap_or_default()))
         .map_err(|bad| blame(&[end, bad.key], bad))

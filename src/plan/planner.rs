@@ -30,7 +30,7 @@ impl Planner {
                     Verb::Load(load) => load::validate(load),
                     Verb::Unload(unload) => read::validate_unload(unload, &loaded.base),
                     Verb::Copy(copy) => copy::validate(copy),
-                    Verb::Count(count) => read::table_name(&count.from).map(drop),
+                    Verb::Count(count) => read::validate_count(count),
                     Verb::Verify(verify) => super::verify::validate(verify, loaded),
                 };
                 mistakes.extend(
@@ -205,5 +205,31 @@ fn none_of(mistakes: Vec<Mistake>) -> Result<(), Mistakes> {
         Ok(())
     } else {
         Err(Mistakes(mistakes))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_setting_that_would_do_nothing_is_a_mistake() {
+        for (verb, expected) in [
+            ("count: { from: k.t, partitions: 3 }", "under `by`"),
+            (
+                "load: { from: { url: a, trim_side: end }, to: k.t }",
+                "`trim: true`",
+            ),
+            (
+                "load: { from: a, to: { table: k.t, store: {} } }",
+                "needs a `url`",
+            ),
+            ("cql: schema.cql", "under `file`"),
+        ] {
+            let spec = format!("{{ version: 1, steps: [{{ id: s, {verb} }}] }}");
+            let loaded = crate::spec::generated(spec).unwrap();
+            let said = Planner::validate(&[loaded]).unwrap_err().to_string();
+            assert!(said.contains(expected), "{said}");
+        }
     }
 }

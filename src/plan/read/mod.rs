@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::blame::{At, blame};
+use super::blame::{At, blame, refuse};
 use super::{Pipeline, Source, Target};
 use crate::cluster::scan::TableReader;
 use crate::cluster::{Connection, RequestLimits};
@@ -15,6 +15,12 @@ use crate::row::ident;
 use crate::spec::{Breakdown, Count};
 pub use select::{metadata_slot, notes, reader, table_name};
 pub use unload::{check_output, plan_unload, validate_unload};
+
+pub fn validate_count(count: &Count) -> Result<()> {
+    let is_idle = count.partitions.is_some() && !count.by.contains(&Breakdown::Partitions);
+    refuse(&["partitions"], is_idle, "it needs `partitions` under `by`")?;
+    table_name(&count.from).map(drop)
+}
 
 pub async fn plan_count(count: &Count, connection: &Arc<Connection>) -> Result<Pipeline> {
     let table = connection

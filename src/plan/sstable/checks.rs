@@ -23,6 +23,8 @@ pub fn validate(verb: &Verb, written: &Json) -> Result<()> {
         let why = "it needs a `url` to write SSTables to";
         refuse(&["to", "overwrite"], to.overwrite && !has_url, why)?;
         refuse(&["to", "per_node"], to.per_node && !has_url, why)?;
+        let has_store = written["to"].get("store").is_some();
+        refuse(&["to", "store"], has_store && !has_url, why)?;
         let is_cql = to.method == Some(WriteMethod::Cql);
         refuse(
             &["to", "method"],

@@ -152,6 +152,9 @@ pub async fn plan(step: &Step, verify: &Verify, choices: &Choices) -> Result<Pip
     if verify.step.is_none() && transform.filter.is_some() && is_table {
         draft.partial = Some("`filter` passes over a part of the expected rows");
     }
+    if matches!(&verify.compares, Verb::Load(load) if load.from.limit.is_some()) {
+        draft.partial = Some("`limit` reads only a part of each file");
+    }
     let extra = match (verify.extra, draft.partial) {
         (Some(Extra::Delete), Some(why)) => {
             return Err(blame(
