@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail, ensure};
 
 use super::{Shard, Step};
-use crate::row::closest;
+use crate::row::did_you_mean;
 use crate::state::Record;
 
 /// An `ID` is a step's id, the id of a `for_each` step for all its items, or `NAME:ID`.
@@ -99,12 +99,8 @@ impl Choices {
                 .collect();
             let typed = &typed[0];
             let Some((first, _)) = named.first() else {
-                let hint = closest(typed, steps().map(|(_, id)| id))
-                    .map(|id| format!("; did you mean `{id}`?"));
-                bail!(
-                    "--{flag}: there is no step `{typed}`{}",
-                    hint.unwrap_or_default()
-                );
+                let hint = did_you_mean(typed, steps().map(|(_, id)| id));
+                bail!("--{flag}: there is no step `{typed}`{hint}");
             };
             ensure!(
                 named.iter().all(|(spec, _)| spec == first),

@@ -50,6 +50,13 @@ pub fn filter(transform: &Transform) -> Result<Option<Expression>> {
         .at(&["filter"])
 }
 
+/// Compiles the expressions.
+pub fn validate(transform: &Transform) -> Result<()> {
+    filter(transform)?;
+    let mut mapping = transform.mapping.iter();
+    mapping.try_for_each(|(key, mapped)| Supply::mapped(mapped, key).map(drop))
+}
+
 impl Supply {
     pub fn field(field: FieldRef, path: &[&str]) -> Self {
         let path = path.iter().map(|&key| key.to_owned()).collect();

@@ -15,7 +15,7 @@ pub use cell::{Cell, Cells, Row, RowWriter};
 pub use cursor::{Cursor, FilePlace, TokenRange, TokenSet};
 pub use field::{Field, FieldRef, Ignored, Wanted, WantedField};
 pub use layout::{MAX_TTL, Role, Slot};
-pub use names::{closest, ident, literal, printable};
+pub use names::{closest, did_you_mean, ident, literal, printable};
 pub use pipeline::{
     Batches, Ledger, Meter, Sink, Stopped, cores, first_cause, lock, now_micros, on_worker,
 };

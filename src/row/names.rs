@@ -58,3 +58,9 @@ pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, name)| name)
 }
+
+/// The end of a message that suggests the closest candidate, or nothing.
+pub fn did_you_mean<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    let meant = closest(typed, candidates);
+    meant.map_or_default(|meant| format!("; did you mean `{meant}`?"))
+}

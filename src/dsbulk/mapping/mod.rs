@@ -8,7 +8,7 @@ use std::fmt;
 
 use anyhow::{Result, bail, ensure};
 
-use crate::row::{closest, ident};
+use crate::row::{did_you_mean, ident};
 use crate::spec::Preserve;
 use syntax::Entry;
 
@@ -106,12 +106,8 @@ impl Mapping {
         let excluded = self.inferred.take().unwrap_or_default();
         let names: Vec<String> = all.iter().map(Term::to_string).collect();
         if let Some(name) = excluded.iter().find(|it| !names.contains(it)) {
-            let meant = closest(name, names.iter().map(String::as_str));
-            let hint = meant.map(|it| format!("; did you mean `{it}`?"));
-            bail!(
-                "there is no column `{name}` to leave out{}",
-                hint.unwrap_or_default()
-            );
+            let hint = did_you_mean(name, names.iter().map(String::as_str));
+            bail!("there is no column `{name}` to leave out{hint}");
         }
         for (index, term) in all.iter().enumerate() {
             let field = self.namesake(index, term);

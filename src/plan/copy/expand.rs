@@ -11,7 +11,7 @@ use super::{keyspace, names};
 use crate::cluster::{Connection, Connections};
 use crate::plan::blame::{At, blame, refuse};
 use crate::plan::{Step, footprint};
-use crate::row::closest;
+use crate::row::did_you_mean;
 use crate::spec::{self, Copy, TableName, Verb, fill};
 use crate::state::{Effect, Site};
 
@@ -111,14 +111,10 @@ fn chosen(copy: &Copy, all: &BTreeSet<String>) -> Result<Vec<String>> {
         patterns(&copy.from.exclude, "exclude")?,
     );
     let unknown = |path: &[&str], name: &str| {
-        let hint = closest(name, all.iter().map(String::as_str))
-            .map(|it| format!("; did you mean `{it}`?"));
+        let hint = did_you_mean(name, all.iter().map(String::as_str));
         blame(
             path,
-            format!(
-                "`{name}` fits no table of the keyspace{}",
-                hint.unwrap_or_default()
-            ),
+            format!("`{name}` fits no table of the keyspace{hint}"),
         )
     };
     for (key, patterns) in [("include", &include), ("exclude", &exclude)] {

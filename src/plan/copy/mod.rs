@@ -87,10 +87,7 @@ pub fn validate(copy: &Copy) -> Result<()> {
 }
 
 fn validate_shape(shape: &Reshaping) -> Result<()> {
-    outputs::filter(&shape.transform)?;
-    for (key, mapped) in &shape.transform.mapping {
-        outputs::Supply::mapped(mapped, key)?;
-    }
+    outputs::validate(&shape.transform)?;
     promises::fallback(shape)?;
     kept(shape).map(drop)
 }

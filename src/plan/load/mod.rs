@@ -59,10 +59,7 @@ pub fn table_name(to: &TableTarget) -> Result<TableName> {
 pub fn validate(load: &Load) -> Result<()> {
     table_name(&load.to)?;
     outputs::style(&load.from.syntax, "from")?;
-    outputs::filter(&load.transform)?;
-    for (key, mapped) in &load.transform.mapping {
-        outputs::Supply::mapped(mapped, key)?;
-    }
+    outputs::validate(&load.transform)?;
     if load.from.syntax.header == Some(false)
         && load.transform.mapping.is_empty()
         && load.to.query.is_none()

@@ -11,7 +11,7 @@ use crate::cql::{Modification, Part, Statement};
 use crate::plan::blame::{At, blame};
 use crate::plan::columns::VOLATILE_KEY;
 use crate::plan::outputs::{Outputs, Supply};
-use crate::row::{Cell, CqlType, FieldRef, Slot, closest};
+use crate::row::{Cell, CqlType, FieldRef, Slot, did_you_mean};
 use crate::spec::{Dialect, EpochUnit, Load, Nulls};
 
 const QUERY: &[&str] = &["to", "query"];
@@ -162,15 +162,9 @@ pub async fn lay_out(
         .keys()
         .find(|key| !names.contains(key))
     {
-        let hint = closest(key, names.iter().map(String::as_str))
-            .map(|name| format!("; did you mean `{name}`?"));
-        return Err(blame(
-            &["mapping", key],
-            format!(
-                "the query has no marker `:{key}`{}",
-                hint.unwrap_or_default()
-            ),
-        ));
+        let hint = did_you_mean(key, names.iter().map(String::as_str));
+        let why = format!("the query has no marker `:{key}`{hint}");
+        return Err(blame(&["mapping", key], why));
     }
     let row = fields::rules(load).row_metadata(&mut outputs)?;
 

@@ -13,7 +13,7 @@ use crate::format::Encoder;
 use crate::plan::blame::{At, blame};
 use crate::plan::outputs::{self, Outputs, Supply, field_ref};
 use crate::plan::{Action, FileEnd, Pipeline, Source, Step, Target};
-use crate::row::{Cell, CqlType, FieldRef, Role, Slot, closest, on_worker};
+use crate::row::{Cell, CqlType, FieldRef, Role, Slot, did_you_mean, on_worker};
 use crate::spec::{Dialect, Preserve, Transform, Unload, Verb};
 use crate::storage::{Destination, Naming};
 use crate::transform::Feed;
@@ -23,9 +23,8 @@ pub fn validate_unload(unload: &Unload, base: &Path) -> Result<()> {
     Destination::new(&unload.to, base).at(&["to", "url"])?;
     Naming::new(&unload.to, "").at(&["to", "file_names"])?;
     outputs::style(&unload.to.syntax, "to")?;
-    outputs::filter(&unload.transform)?;
+    outputs::validate(&unload.transform)?;
     for (key, mapped) in &unload.transform.mapping {
-        Supply::mapped(mapped, key)?;
         if mapped.ttl.is_some() || mapped.timestamp.is_some() {
             return Err(blame(
                 &["mapping", key],
@@ -175,13 +174,9 @@ fn fields(transform: &Transform, read: &[Slot], own: usize) -> Result<Outputs> {
             FieldRef::Position(position) => Some(*position).filter(|position| *position < own),
             FieldRef::Name(name) => read.iter().position(|slot| slot.name == *name),
         };
-        let hint = closest(&field.to_string(), read.iter().map(|slot| &*slot.name))
-            .map(|it| format!("; did you mean `{it}`?"));
         found.ok_or_else(|| {
-            blame(
-                path,
-                format!("no column `{field}` is read{}", hint.unwrap_or_default()),
-            )
+            let hint = did_you_mean(&field.to_string(), read.iter().map(|slot| &*slot.name));
+            blame(path, format!("no column `{field}` is read{hint}"))
         })
     };
     let mut left_out = Vec::new();

@@ -2,7 +2,7 @@
 
 use super::signatures::{FUNCTIONS, TESTS};
 use super::{Control, Function, Term};
-use crate::row::{closest, printable};
+use crate::row::{did_you_mean, printable};
 
 /// Filters that take the name of another filter or of a test.
 const OVER_ELEMENTS: [&str; 5] = ["map", "select", "reject", "selectattr", "rejectattr"];
@@ -42,12 +42,8 @@ fn call(
     let name_of = |signature: &'static str| signature.split('(').next().unwrap_or(signature);
     let Some((signature, function)) = table.iter().find(|(it, _)| name_of(it) == name) else {
         let names = table.iter().map(|(it, _)| name_of(it)).chain(OVER_ELEMENTS);
-        let meant = closest(name, names).map(|meant| format!("; did you mean `{meant}`?"));
-        return Err(format!(
-            "unknown {what} `{}`{}",
-            printable(name),
-            meant.unwrap_or_default()
-        ));
+        let hint = did_you_mean(name, names);
+        return Err(format!("unknown {what} `{}`{hint}", printable(name)));
     };
     let terms = arrange(&signature[name.len() + 1..signature.len() - 1], arguments)
         .map_err(|why| format!("{why}; it is `{}`", signature.replace(['\'', '*'], "")))?;
