@@ -43,22 +43,31 @@ pub fn need_target(copy: &Copy, needs: &mut Needs) {
 
 /// The tables of a keyspace get their settings from `written`, so both must change.
 pub fn adapt(copy: &mut Copy, written: &mut Json) {
-    fn remove(owner: &mut Json, parent: &str, key: &str, is_unfit: fn(&Json) -> bool) {
-        if let Some(Json::Object(settings)) = owner.get_mut(parent) {
-            settings.retain(|name, value| !(name == key && is_unfit(value)));
-        }
-    }
-    let adapt_table = |settings: &mut Json| {
-        // The sandbox has only a sample, and perhaps another partitioner.
-        remove(settings, "from", "tokens", |_| true);
-        remove(settings, "executor", "consistency", |it| {
-            it == "TWO" || it == "THREE"
-        });
-    };
+    // The sandbox has only a sample, and perhaps another partitioner.
     (copy.from.rows.tokens, copy.to.replication) = Default::default();
-    remove(written, "to", "replication", |_| true);
+    let adapt_table = |settings: &mut Json| {
+        remove(settings, "from", "tokens");
+        relax(settings);
+    };
+    remove(written, "to", "replication");
     adapt_table(written);
     if let Some(Json::Object(tables)) = written.get_mut("tables") {
         tables.values_mut().for_each(adapt_table);
+    }
+}
+
+/// Takes out a consistency level that one replica cannot meet.
+pub fn relax(written: &mut Json) {
+    if matches!(
+        written["executor"]["consistency"].as_str(),
+        Some("TWO" | "THREE")
+    ) {
+        remove(written, "executor", "consistency");
+    }
+}
+
+fn remove(owner: &mut Json, parent: &str, key: &str) {
+    if let Some(Json::Object(settings)) = owner.get_mut(parent) {
+        settings.shift_remove(key);
     }
 }

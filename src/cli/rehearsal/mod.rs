@@ -127,7 +127,8 @@ impl Rehearsal {
                         &mut step.limits
                     }
                 };
-                // One replica cannot meet these.
+                // One replica cannot meet these. Some steps are planned from `written`.
+                copies::relax(written);
                 limits
                     .executor
                     .consistency
