@@ -107,12 +107,11 @@ impl Engine<'_> {
     async fn work(&mut self, index: usize, step: &Step, report: &mut StepReport) -> Result<()> {
         let choices = &self.plan.choices;
         let prepared;
-        let work = match &step.work {
+        let work = match step.ready_work() {
             _ if choices.dry_run && step.kind() == "cql" => {
                 return skip(report, "a dry run runs no CQL".to_owned());
             }
-            // SSTables go by the ring and the table as they are now, after the earlier steps.
-            Some(work) if index == 0 || !step.spec().verb.writes_sstables() => work,
+            Some(work) => work,
             None if choices.dry_run && step.preview.is_some() => {
                 return skip(report, "a dry run does not create its table".to_owned());
             }

@@ -1,11 +1,12 @@
 //! What a step touches, as far as its text shows.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use futures::TryStreamExt;
+use glob::Pattern;
 
-use super::Step;
-use super::{copy, load, read, script};
+use super::{Step, copy, load, read, script, together};
 use crate::cluster::Connection;
 use crate::cql::{Action, ObjectKind, Statement};
 use crate::spec::{TableName, Verb};
@@ -95,27 +96,62 @@ pub fn touches_of_script(statements: &[Statement]) -> Vec<Touch> {
 }
 
 /// Looks up what the touched things are now.
-pub async fn site_of(connection: &Connection, mut touches: Vec<Touch>) -> Result<Site> {
-    for touch in &mut touches {
-        touch.id = match touch.table.clone() {
-            Some(table) => {
-                let name = TableName {
-                    keyspace: touch.keyspace.clone(),
-                    table,
-                };
-                connection.table_id(&name).await?.map(|(id, _)| id)
-            }
-            None => connection
-                .has_keyspace(&touch.keyspace)
-                .await?
-                .then(String::new),
-        };
-    }
+pub async fn site_of(connection: &Connection, touches: Vec<Touch>) -> Result<Site> {
+    let touches = together(touches.into_iter().map(|it| look_up(connection, it)));
+    let touches = touches.try_collect().await?;
     Ok(Site {
         cluster: connection.cluster_name.clone(),
         nodes: connection.node_ids(),
         touches,
     })
+}
+
+async fn look_up(connection: &Connection, touch: Touch) -> Result<Touch> {
+    let keyspace = touch.keyspace.clone();
+    let id = match touch.table.clone() {
+        Some(table) => {
+            let found = connection.table_id(&TableName { keyspace, table }).await?;
+            found.map(|(id, _)| id)
+        }
+        None => connection.has_keyspace(&keyspace).await?.then(String::new),
+    };
+    Ok(Touch { id, ..touch })
+}
+
+/// The files that a step's text names. For a `verify`, they are those of the step that it checks.
+pub struct Places {
+    /// Each also as a glob.
+    loaded: Vec<(PathBuf, Option<Pattern>)>,
+    unloaded: Option<PathBuf>,
+}
+
+impl Places {
+    pub fn of(verb: &Verb, base: &Path) -> Self {
+        let urls = match verb.subject() {
+            Verb::Load(load) => Vec::from_iter(load.from.url.iter().chain(&load.from.url_list)),
+            _ => Vec::new(),
+        };
+        let place = |url: &String| {
+            let path = place_of(url, base)?;
+            let glob = Pattern::new(&path.to_string_lossy()).ok();
+            Some((path, glob))
+        };
+        Self {
+            loaded: urls.into_iter().filter_map(place).collect(),
+            unloaded: spot_of(verb.subject(), base).map(|it| it.place()),
+        }
+    }
+}
+
+fn spot_of(verb: &Verb, base: &Path) -> Option<Spot> {
+    // SSTables go to a folder for each table, which no step reads.
+    let (Verb::Unload(unload), None) = (verb, verb.sstable_folder()) else {
+        return None;
+    };
+    match Destination::new(&unload.to, base).ok()? {
+        Destination::File(spot) | Destination::Folder(spot) => Some(spot),
+        Destination::Stdout => None,
+    }
 }
 
 impl Step {
@@ -140,57 +176,31 @@ impl Step {
         }))
     }
 
-    pub(super) async fn look_at_source(&mut self) -> Result<()> {
-        if let (Some(origin), Some(end)) = (self.origin().await?, &mut self.source) {
-            end.site = origin.site;
-        }
-        Ok(())
-    }
-
     /// The file or folder that it unloads to.
-    pub(super) fn output(&self) -> Option<PathBuf> {
-        self.output_of(&self.spec().verb)
+    pub(super) fn output(&self) -> Option<&Path> {
+        self.places
+            .unloaded
+            .as_deref()
+            .filter(|_| self.kind() == "unload")
     }
 
     pub(super) fn output_spot(&self) -> Option<Spot> {
-        self.spot_of(&self.spec().verb)
+        spot_of(&self.spec().verb, &self.loaded.base)
     }
 
-    fn output_of(&self, verb: &Verb) -> Option<PathBuf> {
-        self.spot_of(verb).map(|it| normal(it.place()))
-    }
-
-    fn spot_of(&self, verb: &Verb) -> Option<Spot> {
-        // SSTables go to a folder for each table, which no step reads.
-        let (Verb::Unload(unload), None) = (verb, verb.sstable_folder()) else {
-            return None;
-        };
-        match Destination::new(&unload.to, &self.loaded.base).ok()? {
-            Destination::File(spot) | Destination::Folder(spot) => Some(spot),
-            Destination::Stdout => None,
-        }
-    }
-
-    /// Whether it may load what `earlier` unloads.
+    /// Whether it may read what `earlier` unloads.
     pub(super) fn reads_output_of(&self, earlier: &Self) -> bool {
-        let verb = &self.spec().verb;
-        let (Verb::Load(load), Some(output)) = (verb.subject(), earlier.output()) else {
-            let checked = self
-                .output_of(verb.subject())
-                .filter(|_| self.kind() == "verify");
-            return checked.is_some() && checked == earlier.output();
+        let Some(output) = earlier.output() else {
+            return false;
         };
-        let paths = load
-            .from
-            .url
-            .iter()
-            .chain(&load.from.url_list)
-            .filter_map(|url| place_of(url, &self.loaded.base));
-        paths.map(normal).any(|path| {
-            let pattern = glob::Pattern::new(&path.to_string_lossy());
-            let reaches = pattern.is_ok_and(|it| it.matches_path(&output));
-            reaches || path.starts_with(&output) || output.starts_with(&path)
-        })
+        let Places { loaded, unloaded } = &self.places;
+        let reaches = |(path, glob): &(PathBuf, Option<Pattern>)| {
+            path.starts_with(output)
+                || output.starts_with(path)
+                || glob.as_ref().is_some_and(|it| it.matches_path(output))
+        };
+        loaded.iter().any(reaches)
+            || (self.kind() == "verify" && unloaded.as_deref() == Some(output))
     }
 
     /// Whether `earlier` must have run before this step can be checked against the schema.
@@ -202,20 +212,8 @@ impl Step {
         };
         self.sites().any(|site| {
             let mut changed = earlier.site.touches.iter().filter(changes);
-            site.shares_cluster(&earlier.site)
-                && changed.any(|it| site.touches.iter().any(|own| it.covers(own)))
+            changed.any(|it| site.touches.iter().any(|own| it.covers(own)))
+                && site.shares_cluster(&earlier.site)
         })
     }
-}
-
-/// Without `.` and `..`, so that two spellings of a path that does not exist yet compare equal.
-fn normal(path: PathBuf) -> PathBuf {
-    let mut normal = PathBuf::new();
-    for part in std::path::absolute(&path).unwrap_or(path).components() {
-        match part {
-            std::path::Component::ParentDir => drop(normal.pop()),
-            part => normal.push(part),
-        }
-    }
-    normal
 }

@@ -24,6 +24,8 @@ mod work;
 
 use std::sync::Arc;
 
+use futures::{Stream, StreamExt};
+
 use crate::cluster::Connection;
 use crate::spec::{self, Loaded};
 use crate::state::{Record, Site, Store};
@@ -51,6 +53,11 @@ impl Plan {
     }
 }
 
+/// The results, in order. Planning is mostly waiting for answers, so it asks for several at once.
+fn together<F: Future>(all: impl IntoIterator<Item = F>) -> impl Stream<Item = F::Output> + Unpin {
+    futures::stream::iter(all).buffered(16)
+}
+
 /// Each store once.
 fn stores_of(steps: &[Step]) -> Vec<Arc<Store>> {
     let mut stores: Vec<Arc<Store>> = Vec::new();
@@ -73,6 +80,7 @@ pub struct Step {
     pub store: Arc<Store>,
     /// As it was when the plan was made.
     pub site: Site,
+    places: footprint::Places,
     /// What an earlier run did on the same target.
     pub record: Option<Record>,
     pub verdict: Verdict,
@@ -80,6 +88,8 @@ pub struct Step {
     pub resets: Vec<usize>,
     /// `None` if it will not run, or if it `waits_for` another step.
     pub work: Option<Work>,
+    /// Its `work` has served as a check, and will be out of date at its turn.
+    is_provisional: bool,
     /// The earlier step that makes its table or its input, without which it cannot be checked.
     pub waits_for: Option<String>,
     /// In place of `work`, for a copy that has its target still to create.
@@ -101,10 +111,12 @@ impl Step {
             source: None,
             store: Arc::clone(store),
             site: Site::default(),
+            places: footprint::Places::of(&loaded.spec.steps[index].verb, &loaded.base),
             record: None,
             verdict: Verdict::default(),
             resets: Vec::new(),
             work: None,
+            is_provisional: false,
             waits_for: None,
             preview: None,
         }

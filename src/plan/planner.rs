@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::Result;
+use futures::{StreamExt, TryStreamExt};
 
-use super::blame::blame;
+use super::blame::{blame, refuse};
 use super::history::{self, Action};
-use super::{Choices, Plan, Step, copy, footprint, load, read, script};
+use super::{Choices, Plan, Step, Work, copy, footprint, load, read, script, sstable, together};
 use crate::cluster::Connections;
 use crate::spec::{Loaded, Mistake, Mistakes, Verb};
 use crate::state::{Clerk, Patience, Record, Stage, Store};
@@ -34,7 +35,7 @@ impl Planner {
                     Verb::Verify(verify) => super::verify::validate(verify, loaded),
                 };
                 mistakes.extend(
-                    super::sstable::validate(&step.verb, &loaded.written[index])
+                    sstable::validate(&step.verb, &loaded.written[index])
                         .and(checked)
                         .err()
                         .map(|error| super::blame::mistake(loaded, index, &error)),
@@ -115,12 +116,17 @@ impl Planner {
 
     /// Gives each step its verdict, and returns the records that `--fresh` forgets.
     pub(super) async fn judge(&mut self) -> Result<Vec<(Arc<Store>, Record)>> {
-        for step in &mut self.steps {
-            step.site =
-                footprint::site_of(&step.connection, footprint::touches(&step.spec().verb)?)
-                    .await?;
-            step.look_at_source().await?;
-        }
+        let looks = self.steps.iter_mut().map(async |step| {
+            let touches = footprint::touches(&step.spec().verb)?;
+            let site = footprint::site_of(&step.connection, touches);
+            let (site, origin) = tokio::try_join!(site, step.origin())?;
+            step.site = site;
+            if let (Some(origin), Some(end)) = (origin, &mut step.source) {
+                end.site = origin.site;
+            }
+            anyhow::Ok(())
+        });
+        together(looks).try_collect::<()>().await?;
         let (mut records, mut stale) = (Vec::new(), Vec::new());
         for store in self.stores() {
             for record in store.records().await? {
@@ -141,16 +147,22 @@ impl Planner {
 
     pub async fn plan(mut self) -> Result<Plan> {
         let stale = self.judge().await?;
-        let mut mistakes = Vec::new();
-        for at in 0..self.steps.len() {
-            let (earlier, rest) = self.steps.split_at_mut(at);
-            let step = &mut rest[0];
-            let checked = match step.verdict.action {
-                Action::Refuse => Err(blame(&[], &step.verdict.why)),
-                action if action.works() => check(step, earlier, &self.choices).await,
-                _ => Ok(()),
-            };
-            mistakes.extend(checked.err().map(|error| step.mistake(&error)));
+        let checks = self.steps.iter().enumerate();
+        let checks = checks.map(|(at, step)| check(step, &self.steps[..at], &self.choices));
+        let outcomes: Vec<_> = together(checks).collect().await;
+        let (mut mistakes, mut follows_work) = (Vec::new(), false);
+        for (step, outcome) in self.steps.iter_mut().zip(outcomes) {
+            match outcome {
+                Ok(Checked::Idle) => continue,
+                Ok(Checked::WaitsFor(other)) => step.waits_for = Some(other),
+                Ok(Checked::Previewed(preview)) => step.preview = Some(*preview),
+                Ok(Checked::Prepared(work)) => step.work = Some(work),
+                Err(error) => mistakes.push(step.mistake(&error)),
+            }
+            // SSTables fit one ring and one definition of the table, and nodes do not check that.
+            // Either may change while earlier steps run.
+            step.is_provisional = follows_work && step.spec().verb.writes_sstables();
+            follows_work = true;
         }
         none_of(mistakes)?;
         Ok(Plan {
@@ -161,43 +173,62 @@ impl Planner {
     }
 }
 
-async fn check(step: &mut Step, earlier: &[Step], choices: &Choices) -> Result<()> {
-    let running = || earlier.iter().rev().filter(|it| it.verdict.action.works());
-    let for_input = running().find(|it| step.reads_output_of(it));
-    let for_schema = running().find(|it| step.needs_schema_from(it));
-    if choices.shard.is_some() && !step.keeps_history() {
-        return Err(blame(
-            &[],
-            "shards cannot share a pipe; use files, or leave out --shard",
-        ));
+/// How far a step could be checked before any has run.
+enum Checked {
+    Idle,
+    WaitsFor(String),
+    Previewed(Box<copy::Preview>),
+    Prepared(Work),
+}
+
+async fn check(step: &Step, earlier: &[Step], choices: &Choices) -> Result<Checked> {
+    refuse(
+        &[],
+        step.verdict.action == Action::Refuse,
+        &step.verdict.why,
+    )?;
+    if !step.verdict.action.works() {
+        return Ok(Checked::Idle);
     }
+    let why = "shards cannot share a pipe; use files, or leave out --shard";
+    refuse(&[], choices.shard.is_some() && !step.keeps_history(), why)?;
+    let running = || earlier.iter().rev().filter(|it| it.verdict.action.works());
     if let Some(output) = step.output() {
         read::check_output(step).await?;
-        if let Some(other) = running().find(|it| it.output().as_ref() == Some(&output)) {
-            return Err(blame(
-                &["to"],
-                format!(
-                    "step `{}` writes to the same place; give each its own",
-                    other.id()
-                ),
-            ));
+        if let Some(other) = running().find(|it| it.output() == Some(output)) {
+            return Err(blame(&["to"], same_place(other)));
         }
     }
-    step.waits_for = for_schema.or(for_input).map(|it| it.id().to_owned());
+    if let Some(other) = sstable::rival(step, earlier) {
+        return Err(blame(&["to", "url"], same_place(other)));
+    }
     step.source()?;
-    if step.waits_for.is_none() {
-        step.preview = step.preview().await?;
-    }
-    super::sstable::check_early(step, earlier).await?;
-    match &step.spec().verb {
-        _ if step.waits_for.is_none() && step.preview.is_none() => {
-            step.work = Some(step.prepare(choices).await?)
+
+    let for_input = running().find(|it| step.reads_output_of(it));
+    let for_schema = running().find(|it| step.needs_schema_from(it));
+    if let Some(other) = for_schema.or(for_input) {
+        sstable::check_early(step, None).await?;
+        match &step.spec().verb {
+            Verb::Cql(cql) => drop(script::plan(cql, &step.connection, false).await?),
+            Verb::Load(load) if for_input.is_none() => {
+                drop(load::list(load, &step.loaded.base).await?)
+            }
+            _ => {}
         }
-        Verb::Cql(cql) => drop(script::plan(cql, &step.connection, false).await?),
-        Verb::Load(load) if for_input.is_none() => drop(load::list(load, &step.loaded.base).await?),
-        _ => {}
+        return Ok(Checked::WaitsFor(other.id().to_owned()));
     }
-    Ok(())
+    if let Some(preview) = step.preview().await? {
+        sstable::check_early(step, Some(&preview)).await?;
+        return Ok(Checked::Previewed(Box::new(preview)));
+    }
+    step.prepare(choices).await.map(Checked::Prepared)
+}
+
+fn same_place(other: &Step) -> String {
+    format!(
+        "step `{}` writes to the same place; give each its own",
+        other.id()
+    )
 }
 
 fn none_of(mistakes: Vec<Mistake>) -> Result<(), Mistakes> {

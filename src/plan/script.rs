@@ -3,8 +3,10 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
+use futures::TryStreamExt;
 
 use super::blame::{At, blame};
+use super::together;
 use crate::cluster::{Connection, Reason, RequestLimits};
 use crate::cql::{self, Kind, Statement};
 use crate::spec::Cql;
@@ -20,8 +22,10 @@ fn key(cql: &Cql) -> &'static str {
     }
 }
 
-/// Each statement, with the index of its entry in `statements` and its line there.
-fn placed(cql: &Cql) -> Result<Vec<(usize, usize, Statement)>> {
+/// A statement, after the index of its entry in `statements` and its line there.
+type Placed = (usize, usize, Statement);
+
+fn placed(cql: &Cql) -> Result<Vec<Placed>> {
     let mut all = Vec::new();
     for (entry, text) in cql.statements.iter().enumerate() {
         let statements = cql::split(text).at(&[key(cql), &entry.to_string()])?;
@@ -41,11 +45,7 @@ pub fn statements(cql: &Cql) -> Result<Vec<Statement>> {
         .collect())
 }
 
-fn fault(
-    cql: &Cql,
-    (entry, line, statement): &(usize, usize, Statement),
-    why: &str,
-) -> anyhow::Error {
+fn fault(cql: &Cql, (entry, line, statement): &Placed, why: &str) -> anyhow::Error {
     let place = cql
         .file
         .as_ref()
@@ -94,7 +94,7 @@ pub async fn plan(
     mut schema_is_final: bool,
 ) -> Result<Vec<Statement>> {
     let limits = RequestLimits::new(&cql.limits.executor);
-    let (all, mut shapes) = (placed(cql)?, HashSet::new());
+    let (all, mut shapes, mut chosen) = (placed(cql)?, HashSet::new(), Vec::new());
     for placed @ (.., statement) in &all {
         schema_is_final &= !(statement.changes_schema() || statement.is_use());
         let is_name = |at: &usize| {
@@ -110,15 +110,31 @@ pub async fn plan(
             continue;
         }
         let is_data = statement.is_any(0, &["insert", "update", "delete", "begin", "select"]);
-        match connection.prepare(&statement.text, &limits).await {
-            Err(failure)
-                if failure.reason == Reason::Syntax
-                    || (schema_is_final && is_data && !failure.is_transient()) =>
-            {
-                return Err(fault(cql, placed, &failure.message));
-            }
-            _ => {}
-        }
+        chosen.push(check(
+            cql,
+            placed,
+            schema_is_final && is_data,
+            connection,
+            &limits,
+        ));
     }
+    together(chosen).try_collect::<()>().await?;
     Ok(all.into_iter().map(|(.., statement)| statement).collect())
+}
+
+async fn check(
+    cql: &Cql,
+    placed: &Placed,
+    checks_names: bool,
+    connection: &Connection,
+    limits: &RequestLimits,
+) -> Result<()> {
+    match connection.prepare(&placed.2.text, limits).await {
+        Err(failure)
+            if failure.reason == Reason::Syntax || (checks_names && !failure.is_transient()) =>
+        {
+            Err(fault(cql, placed, &failure.message))
+        }
+        _ => Ok(()),
+    }
 }

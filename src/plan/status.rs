@@ -138,7 +138,7 @@ impl fmt::Display for Status {
             writeln!(f, "{}: {}", printable(name), printable(&holder))?;
             let width = steps
                 .iter()
-                .map(|step| step.id.chars().count())
+                .map(|step| step.id.chars().count().min(80))
                 .max()
                 .unwrap_or(0);
             for step in steps {

@@ -100,6 +100,11 @@ impl Pipeline {
 }
 
 impl Step {
+    /// `None` if it must be prepared at its turn.
+    pub fn ready_work(&self) -> Option<&Work> {
+        self.work.as_ref().filter(|_| !self.is_provisional)
+    }
+
     /// Checks the step against the schema and the files as they are now.
     pub async fn prepare(&self, choices: &Choices) -> Result<Work> {
         let verb = &self.spec().verb;

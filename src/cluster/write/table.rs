@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use futures::{StreamExt, TryStreamExt};
 use scylla::statement::Consistency;
 
 use super::bind::{Binder, Keys, Operation, Shape};
@@ -156,14 +157,16 @@ impl TableWriter {
             limits.consistency = Consistency::LocalQuorum;
         }
         let (templates, operations): (Vec<_>, _) = builder.templates.into_iter().unzip();
-        let mut statements = Vec::new();
-        for Template { cql, binds } in templates {
+        // Each collection has statements of its own, so there may be hundreds.
+        let prepare = async |Template { cql, binds }| {
             let prepared = connection.prepare(&cql, &limits).await;
-            statements.push((
+            anyhow::Ok((
                 prepared.with_context(|| format!("the server refuses `{cql}`"))?,
                 binds,
-            ));
-        }
+            ))
+        };
+        let statements = futures::stream::iter(templates).map(prepare).buffered(16);
+        let statements = statements.try_collect().await?;
         // Where no key comes twice, rows need not wait for each other, and go by partition.
         let is_distinct =
             method == Method::RewriteLists && copying.as_ref().is_some_and(|it| !it.merges);

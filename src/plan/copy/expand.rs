@@ -143,11 +143,6 @@ fn source_keyspace(copy: &Copy) -> Result<String> {
     keyspace(copy.from.keyspace.as_deref().unwrap_or_default(), "from")
 }
 
-/// The names of the tables that a copy of a keyspace takes.
-pub async fn tables(copy: &Copy, source: &Connection) -> Result<Vec<String>> {
-    chosen(copy, &source.base_tables(&source_keyspace(copy)?).await?)
-}
-
 /// The copy of one table of a keyspace, as plain data.
 pub fn for_table(written: &Json, table: &str) -> Result<Json> {
     let mut own = written["tables"].get(table).cloned().unwrap_or(json!({}));

@@ -22,7 +22,7 @@ use crate::row::Slot;
 use crate::spec::{Copy, Nulls, Preserve, Reshaping, TableName, TableSource};
 use crate::transform::Mapper;
 pub use create::Preview;
-pub use expand::{Part, SourceEnd, expand, for_table, tables};
+pub use expand::{Part, SourceEnd, expand, for_table};
 use fields::SourceFields;
 pub use selection::share;
 
@@ -151,7 +151,7 @@ async fn draft(
         columns: selection::columns(rows, &original)?,
         r#where: rows.r#where.clone(),
     };
-    let (mut reader, _) = read::reader(&from, &reported, &[], source, &limits).await?;
+    let (mut reader, _) = read::reader(original, &from, &reported, &[], source, &limits).await?;
     reader.skipped = selection::skipped(rows, &reader)?;
 
     let mut fields = SourceFields::new(&reader, &kept, window, shape.explode.as_ref())?;

@@ -5,11 +5,12 @@ use std::io::Read;
 use std::sync::Arc;
 
 use anyhow::Result;
+use futures::TryStreamExt;
 use serde_json::Value as Json;
 use sha2::{Digest, Sha256};
 
 use crate::cql::Statement;
-use crate::plan::{Step, copy, load, script};
+use crate::plan::{Step, copy, load, script, together};
 use crate::row::on_worker;
 use crate::spec::Verb;
 use crate::state::{Checkpoint, Record, Site, Touch};
@@ -71,9 +72,8 @@ impl Step {
         let Verb::Load(load) = &self.spec().verb else {
             return Ok(None);
         };
-        let (before, reached_end) = (record.progress.clone(), record.reached_end());
         let inputs = load::list(load, &self.loaded.base).await?;
-        on_worker(move || input(&before, reached_end, &inputs)).await
+        input(&record.progress, record.reached_end(), inputs).await
     }
 
     pub fn statement_key(index: usize) -> String {
@@ -153,15 +153,19 @@ pub fn source_is_replaced(step: &Step, record: &Record) -> bool {
 }
 
 /// The first difference among the inputs. Those that were not reached yet are free to change.
-fn input(before: &Checkpoint, reached_end: bool, now: &[Input]) -> Result<Option<String>> {
+async fn input(before: &Checkpoint, reached_end: bool, now: Vec<Input>) -> Result<Option<String>> {
     let (had, has) = (before.inputs.len(), now.len());
     if has < had || (reached_end && has > had) {
         return Ok(Some(format!(
             "the number of input files (from {had} to {has})"
         )));
     }
-    for (known, input) in before.inputs.iter().zip(now) {
-        if identity(input)? != *known {
+    let identify = |input: Input| on_worker(move || Ok((identity(&input)?, input)));
+    let mut identities = together(now.into_iter().take(had).map(identify));
+    for known in &before.inputs {
+        if let Some((identity, input)) = identities.try_next().await?
+            && identity != *known
+        {
             return Ok(Some(format!("the content of {}", input.name())));
         }
     }

@@ -26,13 +26,13 @@ pub fn cause(earlier: &[Step], step: &Step) -> Option<usize> {
     };
     earlier.iter().position(|cause| {
         let on_its_tables = |by: &Touch| {
-            let here = step.sites().filter(|site| cause.site.shares_cluster(site));
-            here.flat_map(|site| &site.touches)
-                .any(|own| by.covers(own) && undoes(cause, by, own))
+            let is_undone = |own: &Touch| by.covers(own) && undoes(cause, by, own);
+            step.sites()
+                .any(|site| site.touches.iter().any(is_undone) && cause.site.shares_cluster(site))
         };
-        let in_cluster = cause.site.touches.iter().any(on_its_tables);
         cause.verdict.action == Action::Run
-            && (in_cluster || (step.reads_output_of(cause) && record.repeatable))
+            && (cause.site.touches.iter().any(on_its_tables)
+                || (step.reads_output_of(cause) && record.repeatable))
     })
 }
 

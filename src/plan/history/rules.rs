@@ -1,5 +1,7 @@
 //! The verdict on a step that has a record, when no flag and no earlier step has decided it.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 
 use super::{Action, Verdict, change};
@@ -202,9 +204,9 @@ impl Case<'_> {
             let is_pinned = record.progress.in_doubt
                 && !record.repeatable
                 && statements.iter().skip(done).any(|it| !it.is_repeatable());
-            changes.retain(|key| {
-                (0..done + usize::from(is_pinned)).any(|at| Step::statement_key(at) == *key)
-            });
+            let fixed = (0..done + usize::from(is_pinned)).map(Step::statement_key);
+            let fixed: HashSet<_> = fixed.collect();
+            changes.retain(|key| fixed.contains(key));
         }
         changes.extend(change::source(step, record)?);
         Ok(match step.changed_input(record).await {

@@ -12,6 +12,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
+use tokio::sync::Mutex;
 
 use super::blame::{At, blame};
 use super::columns::{self, Columns};
@@ -29,6 +30,9 @@ pub use files::Files;
 pub use query::modification;
 pub use retry::{LOG, LogEntry};
 pub use sieve::{Fate, Sieve, fingerprint};
+
+/// Steps are planned together, but open their files in turn, as that takes memory and every core.
+static OPENING: Mutex<()> = Mutex::const_new(());
 
 /// How a row's cells are made and written.
 struct Layout {
@@ -152,9 +156,11 @@ pub async fn plan(step: &Step, load: &Load, choices: &Choices) -> Result<Pipelin
     {
         layout.outputs.check_for_text(filter.as_ref())?;
     }
+    let turn = OPENING.lock().await;
     let headers = inspect::headers(&inputs, &settings, &wanted)
         .await
         .at(&["from"])?;
+    drop(turn);
     let needs_all = load.missing_fields == Some(MissingFields::Reject);
     if !headers.absent.is_empty() && load.to.query.is_none() && !needs_all {
         (wanted, layout, mapper) = lay_out(&headers.absent).await?;
@@ -207,7 +213,9 @@ pub async fn plan(step: &Step, load: &Load, choices: &Choices) -> Result<Pipelin
         choices.dry_run || step.verdict.action != Action::Run,
     );
     let read = retry.map_or(0, |record| record.progress.counts.read);
+    let turn = OPENING.lock().await;
     let files = on_worker(move || {
+        let _turn = turn;
         retry::check_counts(&files, read)?;
         inspect::sample(&mut files, &limits, expects_rejects)?;
         Ok(files)

@@ -23,10 +23,7 @@ pub fn validate_count(count: &Count) -> Result<()> {
 }
 
 pub async fn plan_count(count: &Count, connection: &Arc<Connection>) -> Result<Pipeline> {
-    let table = connection
-        .existing_table(&table_name(&count.from)?)
-        .await
-        .at(&["from", "table"])?;
+    let table = select::table(&count.from, connection).await?;
     for name in count.from.columns.iter() {
         table.column(name).at(&["from", "columns"])?;
     }

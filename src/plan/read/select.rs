@@ -1,5 +1,6 @@
 //! The SELECT behind a table end.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -32,6 +33,11 @@ pub fn table_name(from: &TableSource) -> Result<TableName> {
             .parse::<TableName>()
             .at(&["from", "table"]),
     }
+}
+
+pub async fn table(from: &TableSource, connection: &Connection) -> Result<Table> {
+    let table = connection.existing_table(&table_name(from)?).await;
+    table.at(&["from", "table"])
 }
 
 /// The end's own `query`, or else one for these selectors.
@@ -77,16 +83,13 @@ pub fn metadata_slot(kept: Preserve, name: &str, per_element: bool) -> Slot {
 
 /// Reads the end's columns with their metadata, and then the `terms`, each under its name.
 pub async fn reader(
+    table: Table,
     from: &TableSource,
     preserve: &[Preserve],
     terms: &[(String, String)],
     connection: &Arc<Connection>,
     limits: &RequestLimits,
 ) -> Result<(TableReader, Vec<String>)> {
-    let table = connection
-        .existing_table(&table_name(from)?)
-        .await
-        .at(&["from", "table"])?;
     if !preserve.is_empty() && (from.query.is_some() || table.has_counters()) {
         return Err(blame(
             &["preserve"],
@@ -102,6 +105,8 @@ pub async fn reader(
         columns.extend(&table.columns);
     }
     let (mut selectors, mut slots, mut notes) = (Vec::new(), Vec::new(), Vec::new());
+    // What a server can report depends only on the kind of collection.
+    let mut reported = HashMap::new();
     for column in columns {
         let name = ident(&column.name);
         selectors.push(name.to_string());
@@ -109,7 +114,14 @@ pub async fn reader(
         if column.is_key() || preserve.is_empty() {
             continue;
         }
-        if column.multi_cell && !reports_elements(&table, column, connection, limits).await? {
+        let kind = std::mem::discriminant(&column.ty);
+        if column.multi_cell && !reported.contains_key(&kind) {
+            reported.insert(
+                kind,
+                reports_elements(&table, column, connection, limits).await?,
+            );
+        }
+        if column.multi_cell && !reported[&kind] {
             notes.push(format!("this cluster cannot report the metadata of {name}; on loading it takes that of its row"));
             continue;
         }

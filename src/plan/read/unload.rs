@@ -89,7 +89,9 @@ pub async fn plan_unload(
         terms.push((term_name(key), term.text));
     }
     let limits = RequestLimits::new(&unload.limits.executor);
-    let (reader, notes) = select::reader(from, preserve, &terms, connection, &limits).await?;
+    let table = select::table(from, connection).await?;
+    let (reader, notes) =
+        select::reader(table, from, preserve, &terms, connection, &limits).await?;
 
     let outputs = fields(transform, &reader.slots, reader.slots.len() - terms.len())?;
     let (filter, mut slots) = (outputs::filter(transform)?, outputs.slots());

@@ -5,7 +5,8 @@ use serde_json::Value as Json;
 
 use super::{NO_TERMS, PROBE};
 use crate::plan::Step;
-use crate::plan::blame::{At, blame, refuse};
+use crate::plan::blame::{At, refuse};
+use crate::plan::copy::Preview;
 use crate::spec::{Verb, WriteMethod};
 use crate::sstable::{Streamer, check_cluster, storage_addresses};
 use crate::storage::place_of;
@@ -63,28 +64,26 @@ pub fn validate(verb: &Verb, written: &Json) -> Result<()> {
     Ok(())
 }
 
-/// What can be checked of a step whose table is not there yet, and against the steps before it.
-pub async fn check_early(step: &Step, earlier: &[Step]) -> Result<()> {
+/// An earlier step that writes the same table's SSTables to the same folder.
+pub fn rival<'a>(step: &Step, earlier: &'a [Step]) -> Option<&'a Step> {
+    let folder = |step: &Step| place_of(step.spec().verb.sstable_folder()?, &step.loaded.base);
+    let (own, table) = (folder(step)?, step.site.tables().next()?);
+    let has_table = |it: &&Step| it.site.tables().next().is_some_and(|it| it.is_on(table));
+    earlier
+        .iter()
+        .filter(has_table)
+        .find(|it| folder(it).as_ref() == Some(&own))
+}
+
+/// What can be checked of a step whose table is not there yet.
+pub async fn check_early(step: &Step, preview: Option<&Preview>) -> Result<()> {
     let verb = &step.spec().verb;
-    let place = |step: &Step| {
-        let root = place_of(step.spec().verb.sstable_folder()?, &step.loaded.base)?;
-        Some((root, step.site.tables().next()?.name()))
-    };
-    if let own @ Some(_) = place(step)
-        && let Some(other) = earlier.iter().find(|it| place(it) == own)
-    {
-        let why = format!(
-            "step `{}` writes to the same place; give each its own",
-            other.id()
-        );
-        return Err(blame(&["to", "url"], why));
-    }
-    if !verb.writes_sstables() || (step.waits_for.is_none() && step.preview.is_none()) {
+    if !verb.writes_sstables() {
         return Ok(());
     }
     let check = async {
         check_cluster(&step.connection).await?;
-        if let Some(preview) = &step.preview {
+        if let Some(preview) = preview {
             let source = step.source()?.existing_table(&preview.from).await?;
             ensure!(
                 !source.has_counters(),

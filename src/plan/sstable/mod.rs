@@ -19,7 +19,7 @@ use crate::row::{TokenRange, ident, now_micros};
 use crate::spec::{Copy, Unload, Verb};
 use crate::sstable::{Definition, Delivery, Folder, Found, Placement, SstableWriter, Streamer};
 use crate::storage::Spot;
-pub use checks::{check_early, validate};
+pub use checks::{check_early, rival, validate};
 
 const USE_CQL: &str = "leave out `method` to write by CQL";
 /// From this size on, the plan says whether SSTables would work.

@@ -1,5 +1,6 @@
 //! The rows that an unload prints, against the files that it printed them to.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -73,17 +74,16 @@ pub async fn draft(unload: &Unload, pipeline: Pipeline, base: &Path) -> Result<D
         }
     };
 
+    let held: HashMap<_, _> = (reader.table.columns.iter())
+        .filter_map(|it| Some((field_of(it)?, it)))
+        .collect();
     let (mut columns, mut places) = (Vec::new(), Vec::new());
     for (at, slot) in slots
         .iter()
         .enumerate()
         .filter(|(_, it)| matches!(it.role, Role::Value | Role::Json))
     {
-        let column = reader
-            .table
-            .columns
-            .iter()
-            .find(|it| field_of(it) == Some(at));
+        let column = held.get(&at);
         let place = table::place_of(slot, slots);
         if key.contains(&at) && place.is_some_and(|it| it.writetime.or(it.expiry).is_none()) {
             continue;

@@ -1,5 +1,6 @@
 //! The rows that a step writes, against the table that it writes them to.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -80,10 +81,12 @@ pub async fn draft(
     };
     let (mut columns, mut places, mut notes) = (Vec::new(), Vec::new(), Vec::new());
     let mut key = vec![None; table.columns.iter().filter(|it| it.is_key()).count()];
+    let by_column: HashMap<_, _> = (transform.mapping.iter())
+        .filter_map(|entry| Some((&table.column(entry.0).ok()?.name, entry)))
+        .collect();
     for assignment in &writer.assignments {
         let (column, own) = (&assignment.column, assignment.metadata);
-        let is_own = |name: &str| table.column(name).is_ok_and(|it| it.name == column.name);
-        let mapped = transform.mapping.iter().find(|(name, _)| is_own(name));
+        let mapped = by_column.get(&column.name).copied();
         let position = table.columns[..key.len()]
             .iter()
             .position(|it| it.name == column.name);
@@ -198,7 +201,7 @@ pub async fn found(
         columns: OneOrMany::Many(names.cloned().collect()),
         r#where: None,
     };
-    let (reader, _) = read::reader(&from, kept, &[], connection, limits)
+    let (reader, _) = read::reader(table.clone(), &from, kept, &[], connection, limits)
         .await
         .at(&["to"])?;
     let slots = reader.slots.clone();

@@ -1,5 +1,8 @@
 //! Whole keyspaces, `create`, and the history of a copy.
 
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+
 use super::{assert_identical, copy_with, run, step, twins};
 use crate::runs::again;
 use crate::support::{Action, Failure, Proxy, Scene};
@@ -142,4 +145,22 @@ fn another_source_table_is_a_change_and_a_dropped_or_emptied_target_is_noticed()
     copy_with(&scene, unknown)
         .exits(3)
         .says("replicas in `moon`");
+}
+
+#[test]
+fn planning_asks_once_for_each_kind_of_collection() {
+    let sets: String = (0..20).map(|it| format!(", s{it} set<int>")).collect();
+    let scene = twins(&format!("(k int PRIMARY KEY{sets})"), &[]);
+    let probes = Arc::new(Mutex::new(HashSet::new()));
+    let seen = Arc::clone(&probes);
+    let proxy = Proxy::start(scene.server, move |request| {
+        if request.text.starts_with("SELECT WRITETIME(") {
+            seen.lock().unwrap().insert(request.text.clone());
+        }
+        Action::Pass
+    });
+    scene.through(&proxy);
+    scene.spec(&step("from: $ks.a, to: $ks.b, fallback: row"));
+    scene.rsbulk(&["plan", "migration.yaml"]).exits(0);
+    assert_eq!(probes.lock().unwrap().len(), 1);
 }
