@@ -5,12 +5,11 @@ use std::io::Read;
 use std::sync::Arc;
 
 use anyhow::Result;
-use futures::TryStreamExt;
 use serde_json::Value as Json;
 use sha2::{Digest, Sha256};
 
 use crate::cql::Statement;
-use crate::plan::{Step, copy, load, script, together};
+use crate::plan::{Step, copy, load, script};
 use crate::row::on_worker;
 use crate::spec::Verb;
 use crate::state::{Checkpoint, Record, Site, Touch};
@@ -72,8 +71,9 @@ impl Step {
         let Verb::Load(load) = &self.spec().verb else {
             return Ok(None);
         };
+        let (before, reached_end) = (record.progress.clone(), record.reached_end());
         let inputs = load::list(load, &self.loaded.base).await?;
-        input(&record.progress, record.reached_end(), inputs).await
+        on_worker(move || input(&before, reached_end, &inputs)).await
     }
 
     pub fn statement_key(index: usize) -> String {
@@ -153,19 +153,15 @@ pub fn source_is_replaced(step: &Step, record: &Record) -> bool {
 }
 
 /// The first difference among the inputs. Those that were not reached yet are free to change.
-async fn input(before: &Checkpoint, reached_end: bool, now: Vec<Input>) -> Result<Option<String>> {
+fn input(before: &Checkpoint, reached_end: bool, now: &[Input]) -> Result<Option<String>> {
     let (had, has) = (before.inputs.len(), now.len());
     if has < had || (reached_end && has > had) {
         return Ok(Some(format!(
             "the number of input files (from {had} to {has})"
         )));
     }
-    let identify = |input: Input| on_worker(move || Ok((identity(&input)?, input)));
-    let mut identities = together(now.into_iter().take(had).map(identify));
-    for known in &before.inputs {
-        if let Some((identity, input)) = identities.try_next().await?
-            && identity != *known
-        {
+    for (known, input) in before.inputs.iter().zip(now) {
+        if identity(input)? != *known {
             return Ok(Some(format!("the content of {}", input.name())));
         }
     }
