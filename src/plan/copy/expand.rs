@@ -11,7 +11,7 @@ use super::{keyspace, names};
 use crate::cluster::{Connection, Connections};
 use crate::plan::blame::{At, blame, refuse};
 use crate::plan::{Step, footprint};
-use crate::row::closest;
+use crate::row::did_you_mean;
 use crate::spec::{self, Copy, TableName, Verb, fill};
 use crate::state::{Effect, Site};
 
@@ -111,14 +111,10 @@ fn chosen(copy: &Copy, all: &BTreeSet<String>) -> Result<Vec<String>> {
         patterns(&copy.from.exclude, "exclude")?,
     );
     let unknown = |path: &[&str], name: &str| {
-        let hint = closest(name, all.iter().map(String::as_str))
-            .map(|it| format!("; did you mean `{it}`?"));
+        let hint = did_you_mean(name, all.iter().map(String::as_str));
         blame(
             path,
-            format!(
-                "`{name}` fits no table of the keyspace{}",
-                hint.unwrap_or_default()
-            ),
+            format!("`{name}` fits no table of the keyspace{hint}"),
         )
     };
     for (key, patterns) in [("include", &include), ("exclude", &exclude)] {
@@ -147,11 +143,6 @@ fn source_keyspace(copy: &Copy) -> Result<String> {
     keyspace(copy.from.keyspace.as_deref().unwrap_or_default(), "from")
 }
 
-/// The names of the tables that a copy of a keyspace takes.
-pub async fn tables(copy: &Copy, source: &Connection) -> Result<Vec<String>> {
-    chosen(copy, &source.base_tables(&source_keyspace(copy)?).await?)
-}
-
 /// The copy of one table of a keyspace, as plain data.
 pub fn for_table(written: &Json, table: &str) -> Result<Json> {
     let mut own = written["tables"].get(table).cloned().unwrap_or(json!({}));
@@ -173,8 +164,28 @@ pub fn for_table(written: &Json, table: &str) -> Result<Json> {
     }
     .to_string()
     .into();
+    give_way(&mut shared, &own);
     fill(&mut own, &shared);
     Ok(own)
+}
+
+/// A value has one source, so where a table names its own, the step's must not merge with it.
+fn give_way(shared: &mut Json, own: &Json) {
+    for (key, shared) in shared.as_object_mut().into_iter().flatten() {
+        let sources = match (key.as_str(), shared, &own[key]) {
+            ("mapping", Json::Object(columns), own) => {
+                Vec::from_iter(columns.iter_mut().map(|(name, it)| (it, &own[name])))
+            }
+            ("ttl" | "timestamp", shared, own) => vec![(shared, own)],
+            _ => continue,
+        };
+        for (shared, own) in sources.into_iter().filter(|(_, own)| !own.is_null()) {
+            give_way(shared, own);
+            if let Json::Object(shared) = shared {
+                shared.retain(|key, _| !["field", "value", "expr", "cql"].contains(&key.as_str()));
+            }
+        }
+    }
 }
 
 /// The keyspace's tables and those that the `earlier` steps are going to create.
@@ -289,4 +300,31 @@ pub async fn expand(
         Ok(own)
     };
     tables.iter().map(part).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tables_own_source_of_a_value_replaces_the_steps() {
+        let written = json!({
+            "from": { "keyspace": "k" },
+            "ttl": { "field": "a" },
+            "timestamp": { "field": "a", "unit": "ms" },
+            "mapping": { "value": { "field": "a", "ttl": { "field": "a" } }, "b": { "field": "a" } },
+            "tables": { "t": {
+                "ttl": { "value": "0" },
+                "timestamp": { "expr": "b" },
+                "mapping": { "value": { "expr": "b", "ttl": { "value": "1" } } },
+            } },
+        });
+        let expected = json!({
+            "from": { "table": "k.t" },
+            "ttl": { "value": "0" },
+            "timestamp": { "expr": "b", "unit": "ms" },
+            "mapping": { "value": { "expr": "b", "ttl": { "value": "1" } }, "b": { "field": "a" } },
+        });
+        assert_eq!(for_table(&written, "t").unwrap(), expected);
+    }
 }
