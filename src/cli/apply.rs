@@ -4,15 +4,16 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::outcome::{ReportFile, conclude, not_run};
 use super::rehearsal::Rehearsal;
 use super::signals::Signals;
 use super::specs::Specs;
-use crate::engine::{self, EXIT_FAILED};
+use crate::engine;
 use crate::plan::{Choices, Plan, Planner};
-use crate::report::{Console, Report, Status, StepReport};
+use crate::report::{Console, Report};
 use crate::row::Stopped;
 use crate::spark::Spark;
-use crate::spec::{Loaded, Purpose, Step};
+use crate::spec::Purpose;
 
 #[derive(clap::Args)]
 pub struct Apply {
@@ -23,9 +24,8 @@ pub struct Apply {
     /// Rehearse on throwaway Cassandra nodes, with state and outputs in a temporary folder
     #[arg(long, conflicts_with_all = ["retry_rejects", "accept_unknown", "shard"])]
     sandbox: bool,
-    /// Write each step's status and counts to this file, as JSON
-    #[arg(long, value_name = "FILE")]
-    report: Option<PathBuf>,
+    #[command(flatten)]
+    report: ReportFile,
     /// Serve Prometheus metrics at this port of the loopback address, or at HOST:PORT
     #[arg(long, value_name = "ADDRESS")]
     metrics: Option<String>,
@@ -58,8 +58,7 @@ impl Apply {
         if let Some(rehearsal) = rehearsal {
             rehearsal.end(&report);
         }
-        self.report.iter().try_for_each(|path| report.write(path))?;
-        Ok(report.exit_code)
+        self.report.end(&report)
     }
 
     async fn attempt(
@@ -69,16 +68,7 @@ impl Apply {
         report: &mut Report,
         rehearsal: &mut Option<Rehearsal>,
     ) -> Result<()> {
-        // No report of an earlier run may outlive a run that is killed, and a bad path shows now.
-        let is_file = |path: &&PathBuf| {
-            path.as_os_str() != "-"
-                && !path.starts_with("/dev")
-                && (path.is_file() || !path.exists())
-        };
-        self.report
-            .iter()
-            .filter(is_file)
-            .try_for_each(|path| report.write(path))?;
+        self.report.begin(console)?;
         let mut specs = self.specs.load(Purpose::Run)?;
         report.steps = specs
             .iter()
@@ -106,7 +96,7 @@ impl Apply {
             if !self.choices.dry_run {
                 planner.lock().await?;
                 // A step without history needs no folder, and may run where none can be made.
-                if let Some(Ok(folder)) = stores.first().map(|store| store.folder.make("")) {
+                for folder in stores.iter().filter_map(|store| store.folder.make("").ok()) {
                     console.log_to(&folder.join("run.log"))?;
                 }
             }
@@ -152,30 +142,5 @@ impl Apply {
         Spark::start(&self.runner_options, &binary, log)
             .await
             .map(Some)
-    }
-}
-
-/// Shows how a run has ended, and settles its exit code.
-pub fn conclude(outcome: Result<()>, console: &Console, signals: &Signals, report: &mut Report) {
-    match outcome {
-        Ok(()) => console.close(report),
-        Err(error) if error.is::<Stopped>() => report.status = Status::Interrupted,
-        Err(error) => {
-            console.error(&error);
-            (report.status, report.exit_code, report.error) =
-                (Status::Failed, EXIT_FAILED, Some(format!("{error:#}")));
-        }
-    }
-    if report.status == Status::Interrupted {
-        report.exit_code = signals.exit_code().unwrap_or(EXIT_FAILED);
-    }
-}
-
-pub fn not_run(loaded: &Loaded, step: &Step) -> StepReport {
-    StepReport {
-        id: step.id.clone(),
-        spec: loaded.spec.name.clone(),
-        kind: step.verb.name(),
-        ..StepReport::default()
     }
 }

@@ -1,13 +1,13 @@
 //! `rsbulk load`, `unload` and `count`.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 
+use super::outcome::{ReportFile, conclude, not_run};
+use super::print;
 use super::signals::Signals;
-use super::{apply, print};
 use crate::dsbulk::{self, Arguments, Draft, Operation, Settings, Verb, reword};
 use crate::engine;
 use crate::plan::{Choices, Planner};
@@ -20,9 +20,8 @@ pub struct Flags {
     /// Print the job as a spec, without secrets, and do not run it
     #[arg(long)]
     print_spec: bool,
-    /// Write the status and counts to this file, as JSON
-    #[arg(long, value_name = "FILE")]
-    report: Option<PathBuf>,
+    #[command(flatten)]
+    report: ReportFile,
     /// DSBulk's settings; `--help` after the command lists them
     #[arg(value_name = "SETTING VALUE")]
     _settings: Vec<String>,
@@ -95,10 +94,10 @@ impl Flags {
             return print(&text.await.map_err(reworded)?).map(|()| 0);
         }
         let (signals, mut report) = (Signals::listen()?, Report::default());
+        self.report.begin(console)?;
         let outcome = attempt(verb, settings, console, &signals, &mut report).await;
-        apply::conclude(outcome.map_err(reworded), console, &signals, &mut report);
-        self.report.iter().try_for_each(|path| report.write(path))?;
-        Ok(report.exit_code)
+        conclude(outcome.map_err(reworded), console, &signals, &mut report);
+        self.report.end(&report)
     }
 }
 
@@ -115,7 +114,10 @@ async fn attempt(
                 ["hostname", "port"].map(|it| format!("monitoring.prometheus.pull.{it}"));
             let address = settings
                 .given(&host)
-                .map(|it| format!("{it}:"))
+                .map(|it| match it.parse::<std::net::Ipv6Addr>() {
+                    Ok(_) => format!("[{it}]:"),
+                    Err(_) => format!("{it}:"),
+                })
                 .unwrap_or_default();
             console
                 .serve_metrics(&(address + &settings.text(&port)))
@@ -126,7 +128,7 @@ async fn attempt(
         let operation = Operation::begin(verb, settings, &mut loaded)?;
         console.log_to(&operation.folder.join("operation.log"))?;
         tracing::info!("Operation directory: {}", operation.folder.display());
-        report.steps = vec![apply::not_run(&loaded, &loaded.spec.steps[0])];
+        report.steps = vec![not_run(&loaded, &loaded.spec.steps[0])];
         let choices = Choices {
             dry_run: draft.dry_run,
             restamps: operation.restamps(),
@@ -140,5 +142,6 @@ async fn attempt(
     let prepared = signals.interrupt.run_until_cancelled(prepare).await;
     let (plan, operation) = prepared.ok_or(Stopped)??;
     engine::run(&plan, console, &signals.interrupt, report).await;
-    print(&operation.end(&plan, report)?)
+    let counts = operation.end(&plan, report)?;
+    console.print_result(&counts)
 }

@@ -4,22 +4,22 @@ mod apply;
 mod dsbulk;
 mod examples;
 mod init;
+mod outcome;
 mod rehearsal;
 mod sandbox;
 mod signals;
 mod specs;
 mod task;
 
-use std::io::Write;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::dsbulk::{Arguments, Verb};
 use crate::engine::EXIT_FAILED;
 use crate::plan::{self, Choices, Planner};
-use crate::report::{Console, Verbosity};
+use crate::report::{Console, Verbosity, print};
 use crate::spec::{self, Purpose};
 use specs::Specs;
 
@@ -163,11 +163,4 @@ fn show(what: &(impl serde::Serialize + std::fmt::Display), json: bool) -> Resul
         Some(width) => format!("{what:width$}"),
         None => what.to_string(),
     })
-}
-
-fn print(text: &str) -> Result<()> {
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
-        written => written.context("cannot write to standard output"),
-    }
 }

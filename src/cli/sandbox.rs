@@ -1,7 +1,5 @@
 //! `rsbulk sandbox`: local Cassandra nodes that stay up between commands.
 
-use std::io::Write;
-
 use anyhow::Result;
 
 use crate::sandbox::{Options, USERNAME, detached};
@@ -44,7 +42,7 @@ impl SandboxCommand {
                 settings,
             } => {
                 let running = detached::up(nodes, version, auth, port, settings)?;
-                writeln!(std::io::stdout(), "{}", running.hosts.join("\n"))?;
+                super::print(&(running.hosts.join("\n") + "\n"))?;
                 if auth {
                     let password = detached::PASSWORD;
                     tracing::info!("Log in as {USERNAME} with the password {password}");

@@ -1,12 +1,11 @@
 //! Running a data step: its source, through the gate, into its sink.
 
-use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use futures::{StreamExt, TryStreamExt};
 
 use super::books::Books;
@@ -118,9 +117,11 @@ pub async fn run(
         batches = batches.map_ok(move |batch| sstables.screen(batch)).boxed();
     }
 
-    let progress = engine
-        .console
-        .progress(step.id(), step.kind(), Arc::clone(&books.meter));
+    let progress = engine.console.progress(
+        &step.loaded.spec.name,
+        step.spec(),
+        Arc::clone(&books.meter),
+    );
     if matches!(&pipeline.target, Target::Files(end) if end.destination == Destination::Stdout) {
         progress.yield_to_stdout();
     }
@@ -161,10 +162,7 @@ pub async fn run(
         let takes_stdout =
             |it: &Step| matches!(it.spec().verb, Verb::Unload(_)) && !it.keeps_history();
         if !has_clerk && !engine.plan.steps.iter().any(takes_stdout) && journal.sharing.is_none() {
-            engine
-                .console
-                .aside(|| writeln!(std::io::stdout(), "{read}"))
-                .context("cannot write to standard output")?;
+            engine.console.print_result(&format!("{read}\n"))?;
         }
     }
     Ok(())

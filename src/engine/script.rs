@@ -67,9 +67,11 @@ pub async fn run(
 
     let books = Books::open(step, None, journal)?;
     books.meter.total.store(statements.len() as u64, Relaxed);
-    let _progress = engine
-        .console
-        .progress(step.id(), step.kind(), Arc::clone(&books.meter));
+    let _progress = engine.console.progress(
+        &step.loaded.spec.name,
+        step.spec(),
+        Arc::clone(&books.meter),
+    );
     let script = Script {
         statements,
         journal,

@@ -4,6 +4,7 @@ use std::fmt;
 
 use bytesize::ByteSize;
 use console::style;
+use futures::StreamExt;
 use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::Value as Json;
@@ -43,10 +44,8 @@ struct StepDescription {
 }
 
 pub async fn describe(plan: &Plan) -> Description {
-    let mut steps = Vec::new();
-    for step in &plan.steps {
-        steps.push(StepDescription::of(step).await);
-    }
+    let steps = super::together(plan.steps.iter().map(StepDescription::of));
+    let steps = steps.collect().await;
     Description { steps }
 }
 

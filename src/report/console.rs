@@ -1,7 +1,9 @@
 //! The process's voice, set up once from the command line.
 
+use std::io::{ErrorKind, Write};
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Context, Result};
 use serde_json::json;
@@ -13,7 +15,7 @@ use super::log::{Entry, Events, Log, lines};
 use super::metrics::Metrics;
 use super::{Progress, Report, closing};
 use crate::row::Meter;
-use crate::spec::{Mistake, Mistakes};
+use crate::spec::{Mistake, Mistakes, Step};
 
 #[derive(clap::Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Logging", about = None, long_about = None)]
@@ -40,6 +42,7 @@ enum LogFormat {
 pub struct Console {
     log: Arc<Log>,
     metrics: Metrics,
+    is_stdout_reserved: Arc<AtomicBool>,
 }
 
 impl Console {
@@ -64,6 +67,7 @@ impl Console {
         Self {
             log,
             metrics: Metrics::default(),
+            is_stdout_reserved: Arc::default(),
         }
     }
 
@@ -83,14 +87,23 @@ impl Console {
     }
 
     /// Shows a step's progress until the result is dropped.
-    pub fn progress(&self, id: &str, kind: &'static str, meter: Arc<Meter>) -> Progress {
-        self.metrics.watch(id, kind, meter.clone());
+    pub fn progress(&self, spec: &str, step: &Step, meter: Arc<Meter>) -> Progress {
+        let (id, kind) = (&step.id, step.verb.name());
+        self.metrics.watch(spec, id, kind, meter.clone());
         Progress::start(self.log.clone(), id, kind, meter)
     }
 
-    /// Runs `print` with the bars out of its way, for data on the same terminal.
-    pub fn aside<T>(&self, print: impl FnOnce() -> T) -> T {
-        self.log.bars.suspend(print)
+    /// The report goes to standard output, so results must not.
+    pub fn reserve_stdout(&self) {
+        self.is_stdout_reserved.store(true, Relaxed);
+    }
+
+    /// Prints what the report holds too, with the bars out of its way.
+    pub fn print_result(&self, text: &str) -> Result<()> {
+        match self.is_stdout_reserved.load(Relaxed) {
+            true => Ok(()),
+            false => self.log.bars.suspend(|| print(text)),
+        }
     }
 
     pub fn error(&self, error: &anyhow::Error) {
@@ -136,5 +149,13 @@ impl Console {
         }
         let exit = format!("Exit code {}", report.exit_code);
         self.log.record(&Entry::new(Level::INFO, &exit));
+    }
+}
+
+/// To standard output, whose reader may leave at any time.
+pub fn print(text: &str) -> Result<()> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write to standard output"),
     }
 }

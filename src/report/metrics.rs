@@ -35,10 +35,14 @@ const COUNTERS: [(&str, &str, Counter); 6] = [
 pub struct Metrics(Arc<Mutex<IndexMap<String, Arc<Meter>>>>);
 
 impl Metrics {
-    pub fn watch(&self, id: &str, kind: &str, meter: Arc<Meter>) {
-        let id = printable(id).replace('\\', r"\\").replace('"', "\\\"");
+    pub fn watch(&self, spec: &str, id: &str, kind: &str, meter: Arc<Meter>) {
+        let [spec, id] =
+            [spec, id].map(|it| printable(it).replace('\\', r"\\").replace('"', "\\\""));
         let mut steps = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        steps.insert(format!(r#"{{step="{id}",kind="{kind}"}}"#), meter);
+        steps.insert(
+            format!(r#"{{spec="{spec}",step="{id}",kind="{kind}"}}"#),
+            meter,
+        );
     }
 
     pub async fn serve(&self, address: &str) -> io::Result<SocketAddr> {

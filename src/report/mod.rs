@@ -8,6 +8,6 @@ mod metrics;
 mod outcome;
 mod progress;
 
-pub use console::{Console, Verbosity};
+pub use console::{Console, Verbosity, print};
 pub use outcome::{Differences, Report, Status, StepReport, Tally, unfinished};
 pub use progress::Progress;

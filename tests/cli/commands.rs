@@ -330,7 +330,7 @@ fn each_ending_has_its_exit_code_and_a_report_that_adds_up() {
 #[test]
 fn the_report_can_go_to_stdout() {
     let scene = scene();
-    scene.spec(LOAD);
+    scene.spec("steps: [{id: a, load: {from: in.csv, to: $ks.t}}, {id: n, count: {from: $ks.t}}]");
     let outcome =
         Outcome::of(&mut scene.command(&["apply", "migration.yaml", "--report", "/dev/stdout"]));
     let report: Value = serde_json::from_str(&outcome.exits(0).stdout).unwrap();

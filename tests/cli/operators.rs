@@ -151,7 +151,7 @@ fn a_running_step_shows_in_metrics_on_loopback_and_in_periodic_lines() {
         .unwrap();
     eventually("the rows are counted", || {
         let metrics = client.get(url).send().unwrap().text().unwrap();
-        metrics.contains("rsbulk_rows_written_total{step=\"fill\",kind=\"load\"} 3\n")
+        metrics.contains("rsbulk_rows_written_total{spec=\"test\",step=\"fill\",kind=\"load\"} 3\n")
     });
     await_line(&mut child, "fill: 3 rows");
     drop(input);

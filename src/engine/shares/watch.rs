@@ -74,9 +74,9 @@ impl Engine<'_> {
         journal.set_sharers(tasks).await?;
         show(&meter, &whole, &shares);
         meter.resumed.store(meter.read.load(Relaxed), Relaxed);
-        let progress = self
-            .console
-            .progress(step.id(), step.kind(), Arc::clone(&meter));
+        let progress =
+            self.console
+                .progress(&step.loaded.spec.name, step.spec(), Arc::clone(&meter));
         let follow = async {
             while step
                 .store
