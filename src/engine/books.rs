@@ -250,6 +250,11 @@ impl Ledger for Books {
             safe,
             is_broken,
         } = &mut *lock(&self.accounts);
+        if let Cursor::File(span) = &batch.cursor
+            && span.end.input > span.start.input
+        {
+            keeper.shapes.remove(&span.start.input);
+        }
         counts.read += batch.records();
         counts.filtered += batch.filtered;
         // A batch that was cut short claims no progress, and neither do its rejects.

@@ -268,7 +268,7 @@ impl Engine<'_> {
             (counts.rejected, counts.unknown) =
                 (retry.counts.rejected, counts.unknown + retry.counts.unknown);
             // A sensitive step's rejects are mended in its source.
-            if !retry.inputs.is_empty()
+            if retry.inputs.count() > 0
                 && matches!(&step.spec().verb, Verb::Load(load) if !load.transform.sensitive.is_empty())
             {
                 record.progress.inputs = retry.inputs;

@@ -1,6 +1,7 @@
 //! History and checkpoints, and the lock that gives them to one runner at a time.
 
 mod folder;
+mod inputs;
 mod lease;
 mod record;
 mod shares;
@@ -18,6 +19,7 @@ use crate::cluster::Connections;
 use crate::row::{Reject, lock};
 use crate::spec::Loaded;
 pub use folder::{Folder, slug};
+pub use inputs::Inputs;
 use lease::Lease;
 pub use record::{Checkpoint, Counts, Kept, Origin, Record, Stage};
 pub use shares::{Round, Share, Stash};

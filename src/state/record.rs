@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Round, Share, Site, Stash};
+use super::{Inputs, Round, Share, Site, Stash};
 use crate::row::{FilePlace, TokenSet};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -78,8 +78,7 @@ pub struct Checkpoint {
     /// When the first of its runs began, in microseconds.
     pub began_at: i64,
     pub counts: Counts,
-    /// What the content of each input is known by, as far as they have been opened.
-    pub inputs: Vec<String>,
+    pub inputs: Inputs,
     pub place: FilePlace,
     /// No record from here on has been sent.
     pub sent: FilePlace,

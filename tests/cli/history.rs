@@ -288,3 +288,16 @@ fn state_that_cannot_be_read_stops_the_run() {
     std::fs::write(&path, &record[..40]).unwrap();
     again(&scene, &[]).exits(3).says("damaged");
 }
+
+#[test]
+fn a_change_to_any_of_many_files_is_noticed() {
+    let scene = with_input(0);
+    let write =
+        |n: u32, v: &str| scene.write(&format!("in/{n:04}.csv"), format!("p,c,v\n{n},0,{v}\n"));
+    (0..1500).for_each(|n| write(n, "a"));
+    let load = "{id: load, load: {from: in, to: $ks.t}}";
+    scene.apply(&steps(&[load])).exits(0);
+    assert_eq!(statuses(&again(&scene, &[]).exits(0)), ["skipped"]);
+    write(1001, "b");
+    again(&scene, &[]).exits(3).says("the content of");
+}

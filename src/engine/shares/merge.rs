@@ -71,9 +71,7 @@ pub async fn merge(
         let own = &share.progress;
         all.counts += own.counts;
         all.stamps_end = all.stamps_end.max(own.stamps_end);
-        all.inputs
-            .resize(all.inputs.len().max(own.inputs.len()), String::new());
-        (all.inputs.iter_mut().zip(&own.inputs)).for_each(|(all, own)| all.push_str(own));
+        all.inputs.join(&own.inputs);
         match &pipeline.target {
             Target::Files(_) => files::join(&mut all.sink, &own.sink)?,
             _ => add(&mut all.sink, &own.sink),

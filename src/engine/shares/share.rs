@@ -143,7 +143,7 @@ impl Engine<'_> {
             sharers: round.sharers.into(),
         };
         if is_new {
-            let known = (0..record.progress.inputs.len())
+            let known = (0..record.progress.inputs.count())
                 .take_while(|it| sharing.owns(*it))
                 .count();
             record.progress.inputs.truncate(known);

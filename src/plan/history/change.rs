@@ -154,18 +154,15 @@ pub fn source_is_replaced(step: &Step, record: &Record) -> bool {
 
 /// The first difference among the inputs. Those that were not reached yet are free to change.
 fn input(before: &Checkpoint, reached_end: bool, now: &[Input]) -> Result<Option<String>> {
-    let (had, has) = (before.inputs.len(), now.len());
+    let (had, has) = (before.inputs.count(), now.len());
     if has < had || (reached_end && has > had) {
         return Ok(Some(format!(
             "the number of input files (from {had} to {has})"
         )));
     }
-    for (known, input) in before.inputs.iter().zip(now) {
-        if identity(input)? != *known {
-            return Ok(Some(format!("the content of {}", input.name())));
-        }
-    }
-    Ok(None)
+    let name = |index: usize| now[index].name().to_owned();
+    let changed = before.inputs.changed(|index| identity(&now[index]), name)?;
+    Ok(changed.map(|which| format!("the content of {which}")))
 }
 
 /// What the content is known by. A download without an ETag is fetched for the purpose.
