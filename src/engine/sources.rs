@@ -14,7 +14,7 @@ use crate::cluster::write::TableWriter;
 use crate::format::Chunk;
 use crate::plan::{Files, identity};
 use crate::row::{Batches, Cursor, FilePlace, RowBatch, cores, lock, on_worker};
-use crate::transform::Mapper;
+use crate::transform::{Mapper, Portion};
 
 const SMALLEST_CHUNK: usize = 2 << 10;
 /// How many inputs are told that their turn is near.
@@ -96,16 +96,8 @@ fn cut(
         }
         if books.journal.is_kept() && input.rereadable() {
             let now = identity(input)?;
-            let before = books.journal.note(|checkpoint| {
-                if index >= checkpoint.inputs.len() {
-                    // Those between belong to other shards.
-                    checkpoint.inputs.resize(index, String::new());
-                    checkpoint.inputs.push(now.clone());
-                }
-                checkpoint.inputs.get(index).cloned()
-            });
             ensure!(
-                before == Some(now),
+                (books.journal).note(|it| it.inputs.admit(index, now, it.place.input)),
                 "{} has changed since the step began to read it",
                 input.name()
             );
@@ -182,7 +174,9 @@ pub fn mapped(
     let Some(mapper) = mapper.cloned() else {
         return batches;
     };
-    let map = move |batch: Result<RowBatch>| {
+    let own = Arc::clone(&mapper);
+    let portions = batches.map_ok(move |it| stream::iter(own.portions(it).map(Ok)));
+    let map = move |batch: Result<Portion>| {
         let (mapper, writer) = (Arc::clone(&mapper), writer.clone());
         on_worker(move || {
             Ok(writer
@@ -190,5 +184,5 @@ pub fn mapped(
                 .fold(mapper.map_batch(batch?), |batch, it| it.screen(batch)))
         })
     };
-    batches.map(map).buffered(cores()).boxed()
+    portions.try_flatten().map(map).buffered(cores()).boxed()
 }

@@ -1,6 +1,7 @@
 //! Makes a row of cells from a record's fields.
 
 use super::column::{Column, Source};
+use super::portion::{Portion, portions};
 use super::program::{Input, Program, unknown};
 use super::reshape::Reshaper;
 use super::target::Target;
@@ -180,10 +181,23 @@ impl Mapper {
         Ok(true)
     }
 
+    /// Cuts a table's batch so that mapping one portion takes little memory.
+    pub fn portions(&self, batch: RowBatch) -> impl Iterator<Item = Portion> + Send + use<> {
+        let explosion = self
+            .reshaper
+            .as_ref()
+            .and_then(|it| it.stages.explode.as_ref());
+        portions(batch, explosion)
+    }
+
     /// Maps a table's rows, which become the origin of the new ones.
-    pub fn map_batch(&self, mut batch: RowBatch) -> RowBatch {
+    pub fn map_batch(&self, rows: impl Into<Portion>) -> RowBatch {
+        let Portion {
+            mut batch,
+            elements,
+        } = rows.into();
         if let Some(reshaper) = &self.reshaper {
-            batch = reshaper.apply(&batch);
+            batch = reshaper.apply(&batch, &elements);
         }
         let bytes = batch
             .len()

@@ -16,6 +16,7 @@ mod expression;
 mod functions;
 mod json;
 mod mapper;
+mod portion;
 mod program;
 pub mod reshape;
 mod run;
@@ -26,6 +27,7 @@ mod wire;
 
 pub use expression::Expression;
 pub use mapper::{BadOutput, Feed, Mapper, Output};
+pub use portion::Portion;
 
 /// No error quotes a value, which may be sensitive.
 type Result<T, E = crate::codec::ValueError> = std::result::Result<T, E>;

@@ -55,6 +55,12 @@ fn numbers(cell: Cell<'_>, per_element: bool) -> impl Iterator<Item = i64> {
         .filter_map(Cell::as_i64)
 }
 
+impl Explosion {
+    pub(super) fn count(&self, collection: Cell<'_>) -> usize {
+        collection.elements().count() / (1 + usize::from(self.is_map))
+    }
+}
+
 impl Window {
     /// A row that may have been written in the window is kept: copying it again does no harm.
     fn holds(&self, cells: &[Cell<'_>], is_list: &[bool], has_row: bool) -> bool {
@@ -99,8 +105,8 @@ pub struct Reshaper {
 }
 
 impl Reshaper {
-    /// `batch` is as the scan made it.
-    pub(super) fn apply(&self, batch: &RowBatch) -> RowBatch {
+    /// `batch` is as the scan made it. Of the elements of its rows, those that are `due` are taken.
+    pub(super) fn apply(&self, batch: &RowBatch, due: &Range<usize>) -> RowBatch {
         let mut shaped = RowBatch::new(batch.cursor.clone(), 0);
         let mut source = Vec::new();
         for row in batch.rows() {
@@ -112,17 +118,23 @@ impl Reshaper {
             let before = shaped.len();
             match (&self.stages.window, &self.stages.explode) {
                 (Some(window), _) if !window.holds(&source, &self.is_list, has_row) => {}
-                (_, Some(explosion)) => self.explode(explosion, &source, &mut shaped),
+                (_, Some(explosion)) => self.explode(explosion, &source, due, &mut shaped),
                 (_, None) => self.push(&source, &mut shaped),
             }
-            shaped.filtered += u64::from(shaped.len() == before);
+            shaped.filtered += u64::from(shaped.len() == before && due.start == 0);
         }
         shaped
     }
 
-    fn explode(&self, explosion: &Explosion, source: &[Cell<'_>], shaped: &mut RowBatch) {
+    fn explode(
+        &self,
+        explosion: &Explosion,
+        source: &[Cell<'_>],
+        due: &Range<usize>,
+        shaped: &mut RowBatch,
+    ) {
         let mut elements = source[explosion.column].elements();
-        let count = elements.clone().count() / (1 + usize::from(explosion.is_map));
+        let count = explosion.count(source[explosion.column]).min(due.end);
         let positions: Vec<_> = (0..count as i32).map(i32::to_be_bytes).collect();
         let mut cells = source.to_vec();
         explosion
@@ -145,7 +157,7 @@ impl Reshaper {
                 },
             ));
         }
-        for position in &positions {
+        for (index, position) in positions.iter().enumerate() {
             let key = if explosion.is_map {
                 elements.next()
             } else {
@@ -158,7 +170,9 @@ impl Reshaper {
                     .iter_mut()
                     .map(|(each, lone)| each.next().unwrap_or(*lone)),
             );
-            self.push(&cells, shaped);
+            if index >= due.start {
+                self.push(&cells, shaped);
+            }
         }
     }
 

@@ -272,3 +272,46 @@ fn a_batch_accounts_for_every_row() {
         [0, 0, 0, 4, 0, 0, 0, 2]
     );
 }
+
+#[test]
+fn exploded_rows_come_in_small_portions_that_add_up_to_the_whole() {
+    use crate::transform::portion::portions;
+    use crate::transform::reshape::{Explosion, Reshape, Reshaper};
+
+    let explode = Some(Explosion {
+        column: 1,
+        is_map: false,
+        metadata: Vec::new(),
+        unused: vec![1],
+    });
+    let stages = Reshape {
+        explode,
+        ..Reshape::default()
+    };
+    let reshaper = Reshaper {
+        stages,
+        is_list: vec![false, true],
+        clustering: None,
+    };
+    let range = TokenRange { start: 0, end: 9 };
+    let mut batch = RowBatch::new(Cursor::Tokens(range), 0);
+    for count in [3_i32, 0, 60, 60, 1000, 0, 2] {
+        let (mut list, mut row) = (count.to_be_bytes().to_vec(), Vec::new());
+        (0..count).for_each(|it| RowWriter(&mut list).push(Cell::Value(&it.to_be_bytes())));
+        RowWriter(&mut row).push(Cell::Value(&[7; 10_000]));
+        RowWriter(&mut row).push(Cell::Value(&list));
+        batch.push(Row(&row));
+    }
+    let whole = reshaper.apply(&batch, &(0..usize::MAX));
+    let parts = portions(batch, reshaper.stages.explode.as_ref());
+    let parts: Vec<_> = parts
+        .map(|it| reshaper.apply(&it.batch, &it.elements))
+        .collect();
+    let (last, others) = parts.split_last().unwrap();
+    assert_eq!(last.cursor, Cursor::Tokens(range));
+    assert!(others.iter().all(|it| it.cursor == Cursor::Within(range)));
+    assert!(parts.iter().all(|it| it.len() <= 105));
+    assert_eq!(parts.iter().map(|it| it.filtered).sum::<u64>(), 2);
+    let rows = parts.iter().flat_map(RowBatch::rows);
+    assert!(rows.map(|it| it.0).eq(whole.rows().map(|it| it.0)));
+}
