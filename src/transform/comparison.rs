@@ -62,10 +62,13 @@ pub fn equal(a: &Value, b: &Value, styles: &Styles) -> Result<bool> {
         (Value::Text(a), Value::Text(b)) => Ok(a == b),
         (Value::None, other) | (other, Value::None) => Ok(other.is_none()),
         (Value::Map(a), Value::Map(b)) => {
-            a.iter().try_fold(a.len() == b.len(), |same, (key, value)| {
-                Ok(same
-                    && look_up(b, key, styles)?
-                        .map_or(Ok(false), |other| equal(value, other, styles))?)
+            (a.iter().zip(&**b)).try_fold(a.len() == b.len(), |same, ((key, value), beside)| {
+                // Equal maps mostly have one order, which saves a search for each key.
+                let other = || match equal(key, &beside.0, styles) {
+                    Ok(true) => Ok(Some(&beside.1)),
+                    _ => look_up(b, key, styles),
+                };
+                Ok(same && other()?.map_or(Ok(false), |other| equal(value, other, styles))?)
             })
         }
         (Value::List(a), Value::List(b)) => (a.iter().zip(&**b))

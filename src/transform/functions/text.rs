@@ -158,6 +158,11 @@ fn offset(text: &str, index: usize) -> usize {
 
 fn printf(template: &str, values: &[Value], styles: &Styles) -> Result<String> {
     let directives = template.replace("%%", "");
+    // The library allocates whatever a width or a precision asks for.
+    let settings =
+        (directives.split('%').skip(1)).flat_map(|it| it.split(char::is_alphabetic).next());
+    let sizes = settings.flat_map(|it| it.split(|c: char| !c.is_ascii_digit()));
+    check_length(sizes.flat_map(str::parse).fold(0, usize::saturating_add))?;
     let mut letters =
         (directives.split('%').skip(1)).map(|it| it.chars().find(char::is_ascii_alphabetic));
     let values = values.iter().map(|value| {

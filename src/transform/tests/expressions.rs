@@ -98,6 +98,9 @@ fn text_is_cut_by_characters() {
         '%05d %.1f %s' | format(n | int, price | number, n) => "00042 19.9 42"
         '%d%% %6s %s' | format(1, price | number, true) => "1%  19.90 true"
         '%d' | format(secret) => ! do not fit
+        '%999999999999999d' | format(n | int) => ! 64 MiB
+        '%.999999999999999f' | format(n | int) => ! 64 MiB
+        [{'a': 1, 'b': 2} == {'b': 2, 'a': 1}, {'a': 1, 'b': 2} == {'b': 1, 'a': 2}] => [true,false]
         name | regex_replace('(\w+) (\w+)', '$2_$1 $$') => " van_Zoë $ Dijk "
         [price | regex_extract('\.(\d+)'), price | regex_extract('(?<c>x)', 'c')] => ["90",null]
         [price | regex_findall('\d+'), 'a, b;c' | regex_split('[,;] ?')] => [["19","90"],["a","b","c"]]
