@@ -3,7 +3,6 @@
 use super::{LAST_EXPIRY, SstableWriter};
 use crate::row::{Cell, CqlType, Fault, Role, Row, RowBatch, now_micros};
 
-const LONGEST_KEY: usize = 65_535;
 /// A node takes a longer value for damage, by default, and stops reading the file.
 const LONGEST_VALUE: usize = 256 << 20;
 
@@ -11,32 +10,22 @@ impl SstableWriter {
     pub fn screen(&self, mut batch: RowBatch) -> RowBatch {
         let (slots, _) = self.writer.layout();
         let has_times = slots.iter().any(|it| it.role != Role::Value);
-        let (now, mut cells) = (now_micros() / 1_000_000, Vec::new());
-        // Each cell's length takes more room in a row than it does in a key.
-        let may_fail = |(_, row): &(usize, Row<'_>)| has_times || row.0.len() > LONGEST_KEY;
-        let faults: Vec<_> = (batch.rows().enumerate().filter(may_fail))
-            .filter_map(|(index, row)| {
-                cells.clear();
-                cells.extend(row.cells());
-                Some((index, self.fault(&cells, now)?))
-            })
+        let now = now_micros() / 1_000_000;
+        let fault = |row: Row<'_>| match self.writer.check_key_length(row) {
+            Ok(()) if has_times || row.0.len() > LONGEST_VALUE => self.fault(row, now),
+            checked => checked.err(),
+        };
+        let rows = batch.rows().enumerate();
+        let faults = rows
+            .filter_map(|(index, row)| Some((index, fault(row)?)))
             .collect();
         batch.set_aside(faults);
         batch
     }
 
-    fn fault(&self, cells: &[Cell<'_>], now: i64) -> Option<Fault> {
-        let length = |slot: usize| cells[slot].value().map_or(0, <[u8]>::len);
-        let partition = match self.layout.partition[..] {
-            [slot] => length(slot),
-            ref slots => slots.iter().map(|&slot| length(slot) + 3).sum(),
-        };
-        let clustering = self.layout.clustering.iter().filter_map(|it| it.slot);
-        if partition.max(clustering.map(length).sum()) > LONGEST_KEY {
-            return Some(Fault::of_row("a key cannot be longer than 65,535 bytes"));
-        }
+    fn fault(&self, row: Row<'_>, now: i64) -> Option<Fault> {
         let (slots, _) = self.writer.layout();
-        slots.iter().zip(cells).find_map(|(slot, &cell)| {
+        slots.iter().zip(row.cells()).find_map(|(slot, cell)| {
             let reason = |cell: Cell<'_>| match slot.role {
                 Role::Ttl if now + i64::from(cell.as_i32()?) > LAST_EXPIRY => Some(TOO_LATE),
                 Role::Expiry if cell.as_i64()? / 1000 > LAST_EXPIRY => Some(TOO_LATE),

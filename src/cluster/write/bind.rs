@@ -211,13 +211,7 @@ impl TableWriter {
         {
             return fault(slot, "a partition key cannot be empty");
         }
-        let key = keys.partition.iter().chain(&keys.clustering);
-        if let Some(&slot) = key
-            .clone()
-            .find(|&&slot| cells[slot].value().is_some_and(|it| it.len() > 65_535))
-        {
-            return fault(slot, "a key cannot be longer than 65,535 bytes");
-        }
+        self.check_key_length(row)?;
         if binder.lacks_clustering(cells) && !binder.copying.as_ref().is_some_and(|it| it.same_key)
         {
             let only_statics = keys

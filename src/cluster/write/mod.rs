@@ -11,6 +11,7 @@ mod cells;
 mod copying;
 mod dispatch;
 mod gather;
+mod key_length;
 mod read_back;
 mod send;
 mod settle;
