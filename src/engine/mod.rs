@@ -4,6 +4,7 @@
 //! source -> gate (counts, max_errors) -> sink -> books (rejects, checkpoint) -> journal -> store
 //! ```
 
+mod account;
 mod books;
 mod discard;
 pub mod files;

@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use serde_json::Value as Json;
 use tokio_util::sync::CancellationToken;
 
+use super::account::Account;
 use super::books::Books;
 use crate::cluster::write::TableWriter;
 use crate::report::{StepReport, Tally};
@@ -34,11 +35,14 @@ struct State {
 
 #[derive(Default)]
 struct Begun {
-    records: u64,
-    filtered: u64,
-    expired: u64,
-    rejects: Vec<Reject>,
+    account: Account,
     fallbacks: Fallbacks,
+}
+
+impl State {
+    fn of(&mut self, cursor: &Cursor) -> &mut Begun {
+        self.begun.entry(start(cursor)).or_default()
+    }
 }
 
 fn start(cursor: &Cursor) -> i128 {
@@ -74,24 +78,12 @@ impl WholeRanges {
         }))
     }
 
-    fn book(&self, begun: Begun, cursor: &Cursor, complete: bool) -> Result<()> {
-        let kept = begun
-            .rejects
-            .into_iter()
-            .try_for_each(|it| self.books.reject(it));
-        let mut whole = RowBatch::new(cursor.clone(), 0);
-        whole.filtered = begun.filtered + begun.expired;
-        whole.counted = begun.records - whole.filtered;
-        self.books.committed(&whole, complete && kept.is_ok());
-        kept
-    }
-
     /// Books the ranges that were left unfinished, for this run's report alone.
     pub fn finish(&self, report: &mut StepReport) -> Result<()> {
         let mut state = lock(&self.state);
         for (start, begun) in std::mem::take(&mut state.begun) {
             let cursor = Cursor::Within(crate::row::TokenRange { start, end: start });
-            self.book(begun, &cursor, false)?;
+            begun.account.book(&*self.books, cursor, false)?;
         }
         let tally = |(name, rows): (&String, &u64)| Tally {
             name: name.clone(),
@@ -124,22 +116,11 @@ impl Ledger for WholeRanges {
     }
 
     fn reject(&self, reject: Reject) -> Result<()> {
-        let mut state = lock(&self.state);
-        state
-            .begun
-            .entry(start(&reject.cursor))
-            .or_default()
-            .rejects
-            .push(reject);
-        Ok(())
+        lock(&self.state).of(&reject.cursor).account.hold(&reject)
     }
 
     fn expired(&self, cursor: &Cursor) {
-        lock(&self.state)
-            .begun
-            .entry(start(cursor))
-            .or_default()
-            .expired += 1;
+        lock(&self.state).of(cursor).account.filtered += 1;
     }
 
     fn sending(&self, last: &RowBatch, stamps_end: i64) -> Result<()> {
@@ -150,9 +131,7 @@ impl Ledger for WholeRanges {
         self.books.look_at(batch);
         let mut counts = Fallbacks::new();
         self.writer.count_fallbacks(batch, &mut counts);
-        let mut state = lock(&self.state);
-        let begun = state.begun.entry(start(&batch.cursor)).or_default();
-        add(&mut begun.fallbacks, counts);
+        add(&mut lock(&self.state).of(&batch.cursor).fallbacks, counts);
     }
 
     fn committed(&self, batch: &RowBatch, complete: bool) {
@@ -161,14 +140,13 @@ impl Ledger for WholeRanges {
         }
         let (state, start) = (&mut *lock(&self.state), start(&batch.cursor));
         let mut begun = state.begun.remove(&start).unwrap_or_default();
-        begun.records += batch.records();
-        begun.filtered += batch.filtered;
+        begun.account.count(batch);
         if !(complete && matches!(batch.cursor, Cursor::Tokens(_))) {
             state.begun.insert(start, begun);
             return;
         }
-        add(&mut state.fallbacks, std::mem::take(&mut begun.fallbacks));
-        if let Err(error) = self.book(begun, &batch.cursor, true) {
+        add(&mut state.fallbacks, begun.fallbacks);
+        if let Err(error) = begun.account.book(&*self.books, batch.cursor.clone(), true) {
             state.failure.get_or_insert(error);
         }
     }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Cursor, Row, RowWriter};
 
 /// Consecutive records of a source: the rows made from them, and those that made none.
@@ -37,7 +39,7 @@ pub struct Position {
 }
 
 /// Why a record cannot be taken.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fault {
     /// The column or field at fault, where it is a single one.
     pub column: Option<String>,
@@ -62,7 +64,7 @@ impl Fault {
 }
 
 /// How far a record came.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Cause {
     Syntax,
     Value,
@@ -71,7 +73,7 @@ pub enum Cause {
 }
 
 /// A record that is set aside.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Reject {
     /// That of its batch.
     pub cursor: Cursor,

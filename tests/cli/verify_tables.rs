@@ -397,3 +397,23 @@ fn a_rehearsal_repairs_only_its_own_node() {
     assert_eq!(scene.rows("SELECT * FROM $ks.u"), ["2|extra"]);
     assert!(!scene.path("out").exists());
 }
+
+#[test]
+fn a_large_partition_of_rejects_is_logged_whole_by_a_copy_and_its_verify() {
+    let scene = twins("(p int, c int, v text, PRIMARY KEY (p, c))");
+    let rows = (0..600).map(|c| format!("1,{c},{}\n", "x".repeat(1000)));
+    scene.write("in.csv", format!("p,c,v\n{}", rows.collect::<String>()));
+    let outcome = scene.apply(&format!(
+        "defaults: {{allow_rejects: 500, executor: {{page_size: 50}}}}
+steps:
+  - {{id: fill, load: {{from: in.csv, to: $ks.t}}}}
+  - {{id: c, copy: {{from: $ks.t, to: $ks.u, filter: '1 / (c // 500) > 0'}}}}
+  - {{id: v, verify: {{step: c, {SOON}}}}}"
+    ));
+    let outcome = outcome.exits(0);
+    for step in [1, 2].map(|it| outcome.step(it)) {
+        assert_eq!([&step["written"], &step["rejected"]], [100, 500]);
+        let log = scene.read(step["rejects_log"].as_str().unwrap());
+        assert_eq!(log.matches("division by zero").count(), 500);
+    }
+}

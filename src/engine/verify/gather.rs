@@ -150,6 +150,7 @@ fn records(files: &Arc<Files>) -> Batches {
                 let chunk = reader.cut(files.largest_chunk);
                 let Some(chunk) = chunk.with_context(|| files.inputs[input].name().to_owned())?
                 else {
+                    files.inputs[input].release();
                     return Ok(None);
                 };
                 let after = Files::after(place, &chunk);

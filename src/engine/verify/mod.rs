@@ -30,6 +30,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 
 use super::Engine;
+use super::account::Account;
 use super::books::Books;
 use crate::plan::{Comparison, Step};
 use crate::report::{Differences, StepReport};
@@ -178,17 +179,10 @@ impl Verifier {
     }
 
     /// Each of `accounts` stands for the rows of its cursor, which need not be read again.
-    async fn commit(&self, accounts: Vec<RowBatch>) -> Result<()> {
+    async fn commit(&self, accounts: Vec<(Cursor, Account)>) -> Result<()> {
         let books = Arc::clone(&self.books);
-        on_worker(move || {
-            for account in accounts {
-                let mut rejects = account.rejects.iter();
-                rejects.try_for_each(|(_, it)| books.reject(it.clone()))?;
-                books.committed(&account, true);
-            }
-            Ok(())
-        })
-        .await
+        let book = move |(cursor, account): (_, Account)| account.book(&*books, cursor, true);
+        on_worker(move || accounts.into_iter().try_for_each(book)).await
     }
 
     /// Sees the suspects of `accounts` through to the file of differences.
@@ -196,7 +190,7 @@ impl Verifier {
         self: &Arc<Self>,
         suspects: Sorted,
         scope: Scope,
-        accounts: Vec<RowBatch>,
+        accounts: Vec<(Cursor, Account)>,
     ) -> Result<()> {
         let (own, mut saved, seen_at) = (Arc::clone(self), self.saved(), now_micros());
         let differences = self.confirm(suspects, &scope, false).await?;

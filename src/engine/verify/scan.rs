@@ -17,17 +17,29 @@ use super::sort::Sorter;
 use super::walk::{Chute, Walk};
 use crate::cluster::Partitioner;
 use crate::cluster::scan::InOrder;
+use crate::engine::account::Account;
 use crate::plan::Source;
-use crate::row::{Batches, Cursor, Ledger, RowBatch, Stopped, first_cause, lock, on_worker};
+use crate::row::{
+    Batches, Cursor, Ledger, Reject, RowBatch, Stopped, TokenRange, first_cause, lock, on_worker,
+};
 
 const SAVE_EVERY: Duration = Duration::from_secs(1);
 /// The scan rests while suspects are read again, so it goes on for many times as long as the pause.
 const PAUSES_BETWEEN_REVIEWS: u32 = 20;
 
+/// Ranges with more bytes of rejects than this wait no longer for a review.
+const MOST_HELD: usize = 8 << 20;
+
 /// The found side of a token range that has more rows to come.
 struct Lane {
     found: Walk,
     suspects: Chute,
+}
+
+struct Finished {
+    range: TokenRange,
+    account: Account,
+    has_suspects: bool,
 }
 
 /// The state of a comparison that goes range by range.
@@ -36,25 +48,26 @@ struct Ranges {
     found: InOrder,
     suspects: Sorter,
     /// By their first token: the accounts of the ranges that are begun, and who has their lane.
-    begun: HashMap<i128, (RowBatch, oneshot::Receiver<Lane>)>,
-    /// Each gives the accounts of a range that it has finished, and whether that has suspects.
-    under_way: JoinSet<Result<Option<(RowBatch, bool)>>>,
+    begun: HashMap<i128, (Account, oneshot::Receiver<Lane>)>,
+    /// Each gives the range that it has finished, if any.
+    under_way: JoinSet<Result<Option<Finished>>>,
     /// Finished ranges that wait for their suspects to be read again.
-    doubtful: Vec<RowBatch>,
+    doubtful: Vec<Finished>,
+    /// The bytes of their rejects.
+    held: usize,
 }
 
 impl Verifier {
-    /// Adds what `batch` stands for to `account`, which holds no rows.
-    fn count(&self, batch: &mut RowBatch, account: &mut RowBatch) {
+    /// Adds what `batch` stands for to `account`, and takes its rejects out.
+    fn count(&self, batch: &mut RowBatch, account: &mut Account) -> Vec<(usize, Reject)> {
         self.books
             .meter
             .written
             .fetch_add(batch.len() as u64, Relaxed);
         self.saw_rejects
             .fetch_or(!batch.rejects.is_empty(), Relaxed);
-        account.counted += batch.len() as u64;
-        account.filtered += batch.filtered;
-        account.rejects.append(&mut batch.rejects);
+        account.count(batch);
+        std::mem::take(&mut batch.rejects)
     }
 
     /// Each batch of the source is compared with the same tokens of the table.
@@ -69,14 +82,14 @@ impl Verifier {
             begun: HashMap::new(),
             under_way: JoinSet::new(),
             doubtful: Vec::new(),
+            held: 0,
         };
         let scanned = ranges.scan(batches).await;
         let outcome = first_cause(scanned, ranges.review().await);
         let outcome = first_cause(outcome, self.save().await);
         // They are kept for the user to see, and taken back by the run that resumes.
-        let unfinished = ranges.begun.into_values().flat_map(|(it, _)| it.rejects);
-        for (_, reject) in unfinished {
-            self.books.reject(reject)?;
+        for (mut account, _) in ranges.begun.into_values() {
+            account.keep_rejects(&*self.books)?;
         }
         outcome
     }
@@ -85,18 +98,14 @@ impl Verifier {
     pub(super) async fn by_sorting(self: &Arc<Self>, batches: Batches) -> Result<()> {
         let comparison = &self.comparison;
         let whole = Cursor::Within(Partitioner::Murmur3.all_tokens());
-        let account = Arc::new(std::sync::Mutex::new(RowBatch::new(whole.clone(), 0)));
+        let account = Arc::new(std::sync::Mutex::new(Account::default()));
         let (own, shared) = (Arc::clone(self), Arc::clone(&account));
         let count = move |mut batch: RowBatch| {
             let (own, account) = (Arc::clone(&own), Arc::clone(&shared));
             on_worker(move || {
-                let account = &mut *lock(&account);
-                own.count(&mut batch, account);
-                account.counted += account.rejects.len() as u64;
-                account
-                    .rejects
-                    .drain(..)
-                    .try_for_each(|(_, it)| own.books.reject(it))?;
+                for (_, reject) in own.count(&mut batch, &mut lock(&account)) {
+                    own.books.reject(reject)?;
+                }
                 Ok(batch)
             })
         };
@@ -115,12 +124,11 @@ impl Verifier {
         if matches!(comparison.expected.source, Source::Files(_)) {
             self.files.get_or_init(async || expected.clone()).await;
         }
-        let mut account = std::mem::replace(&mut *lock(&account), RowBatch::new(whole, 0));
+        let mut account = std::mem::take(&mut *lock(&account));
         self.books.meter.written.fetch_sub(unsampled, Relaxed);
-        (account.counted, account.filtered) =
-            (account.counted - unsampled, account.filtered + unsampled);
+        account.filtered += unsampled;
         if !comparison.absent {
-            scope.rows = account.counted;
+            scope.rows = account.records - account.filtered;
         }
 
         let suspects = self.suspects();
@@ -133,7 +141,7 @@ impl Verifier {
         )
         .await?;
         drop((expected, found));
-        self.settle(suspects.finish().await?, scope, vec![account])
+        self.settle(suspects.finish().await?, scope, vec![(whole, account)])
             .await
     }
 }
@@ -153,11 +161,12 @@ impl Ranges {
                 () = own.books.stop().cancelled() => bail!(Stopped),
                 Some(ended) = self.under_way.join_next() => self.take(ended.context("a worker crashed")??).await?,
                 batch = batches.try_next(), if has_room => match batch? {
-                    Some(batch) => self.start(batch),
+                    Some(batch) => self.start(batch)?,
                     None => return Ok(()),
                 },
             }
-            if !self.doubtful.is_empty() && reviewed.elapsed() > review_every {
+            let is_due = reviewed.elapsed() > review_every || self.held > MOST_HELD;
+            if is_due && !self.doubtful.is_empty() {
                 self.review().await?;
                 reviewed = Instant::now();
             }
@@ -168,9 +177,9 @@ impl Ranges {
         }
     }
 
-    fn start(&mut self, mut batch: RowBatch) {
+    fn start(&mut self, mut batch: RowBatch) -> Result<()> {
         let (Cursor::Tokens(range) | Cursor::Within(range)) = batch.cursor else {
-            return;
+            return Ok(());
         };
         let (own, (next, lane)) = (Arc::clone(&self.verifier), oneshot::channel());
         let (mut account, before) = self.begun.remove(&range.start).unwrap_or_else(|| {
@@ -181,10 +190,11 @@ impl Ranges {
                 found: Walk::new(entries.boxed()),
                 suspects: Chute::new(&self.suspects),
             });
-            (RowBatch::new(batch.cursor.clone(), 0), lane)
+            (Account::default(), lane)
         });
-        own.count(&mut batch, &mut account);
-        account.cursor = batch.cursor.clone();
+        for (_, reject) in own.count(&mut batch, &mut account) {
+            account.hold(&reject)?;
+        }
         let finished = match batch.cursor {
             Cursor::Tokens(_) => Some(account),
             _ => self.begun.insert(range.start, (account, lane)).and(None),
@@ -200,14 +210,26 @@ impl Ranges {
                 .await?;
             let has_suspects = lane.suspects.count > 0;
             let _ = next.send(lane);
-            Ok(finished.map(|account| (account, has_suspects)))
+            Ok(finished.map(|account| Finished {
+                range,
+                account,
+                has_suspects,
+            }))
         });
+        Ok(())
     }
 
-    async fn take(&mut self, finished: Option<(RowBatch, bool)>) -> Result<()> {
+    async fn take(&mut self, finished: Option<Finished>) -> Result<()> {
         match finished {
-            Some((account, true)) => self.doubtful.push(account),
-            Some((account, false)) => self.verifier.commit(vec![account]).await?,
+            Some(it) if it.has_suspects => {
+                self.held += it.account.held_bytes();
+                self.doubtful.push(it);
+            }
+            Some(it) => {
+                self.verifier
+                    .commit(vec![(Cursor::Tokens(it.range), it.account)])
+                    .await?
+            }
             None => {}
         }
         Ok(())
@@ -222,13 +244,12 @@ impl Ranges {
                 Err(error) => outcome = first_cause(outcome, Err(error)),
             }
         }
-        let (own, accounts) = (&self.verifier, std::mem::take(&mut self.doubtful));
-        let mut scope = Scope::default();
-        for account in &accounts {
-            if let Cursor::Tokens(range) = account.cursor {
-                scope.tokens.insert(range);
-                scope.rows += account.records();
-            }
+        let (own, mut scope, mut accounts) = (&self.verifier, Scope::default(), Vec::new());
+        self.held = 0;
+        for Finished { range, account, .. } in self.doubtful.drain(..) {
+            scope.tokens.insert(range);
+            scope.rows += account.records;
+            accounts.push((Cursor::Tokens(range), account));
         }
         let settled = async {
             let (all, due) = (self.suspects.finish().await?, own.suspects());
