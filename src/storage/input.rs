@@ -12,7 +12,6 @@ use sha2::{Digest, Sha256};
 use url::Url;
 
 use super::bucket::Object;
-use super::checksum::Checksum;
 use super::decompress::{Reader, decompress};
 use super::http::Download;
 use super::manifest::ALTERED;
@@ -186,16 +185,20 @@ impl Input {
         Ok(())
     }
 
-    /// Reads all of an input that a manifest lists, before any of it is used.
-    fn check_against_manifest(&self) -> anyhow::Result<()> {
+    /// Reads all of an input that a manifest lists, before any of it is used. The call that fetches
+    /// an object for this gets a copy of it.
+    fn check_against_manifest(&self) -> anyhow::Result<Option<Ranged>> {
+        let mut copy = None;
         match &self.origin {
-            _ if self.checksum.is_none() => Ok(()),
-            Origin::Object { object, checksum } => {
-                let read = || Ok(Checksum::of(object.stream(0..object.size(), READ_AHEAD))?.text());
-                self.is_as_listed(once(checksum, read)?)
-            }
-            _ => self.identify().map(drop),
+            _ if self.checksum.is_none() => {}
+            Origin::Object { object, checksum } => self.is_as_listed(once(checksum, || {
+                let found;
+                (found, copy) = Ranged::checked_copy(object.stream(0..object.size(), READ_AHEAD))?;
+                Ok(found.text())
+            })?)?,
+            _ => drop(self.identify()?),
         }
+        Ok(copy)
     }
 
     /// Says that it will soon be opened.
@@ -212,22 +215,23 @@ impl Input {
     }
 
     fn in_any_order(&self) -> anyhow::Result<Ranged> {
-        self.check_against_manifest()?;
         let is_plain = compression_of(&self.name, None) == Compression::None;
         match &self.origin {
             Origin::Object { object, .. } if is_plain => {
-                return Ok(Ranged::object(object.clone())?);
+                let copy = self.check_against_manifest()?;
+                return Ok(copy.map_or_else(|| Ranged::object(object.clone()), Ok)?);
             }
             Origin::File {
                 path,
                 size: Some(_),
                 pin,
             } if is_plain => {
+                self.check_against_manifest()?;
                 let file = File::open(path)?;
                 let stamp = pin
                     .get()
                     .map_or_else(|| Stamp::of(&file), |it| Ok(it.stamp))?;
-                return Ok(Ranged::file(Arc::new(file), stamp)?);
+                return Ok(Ranged::file(file, stamp)?);
             }
             _ => {}
         }
@@ -237,8 +241,7 @@ impl Input {
         }
         let mut file = tempfile::tempfile().context("cannot make a temporary file")?;
         io::copy(&mut self.decoded(Arc::default())?, &mut file)?;
-        let stamp = Stamp::of(&file)?;
-        Ok(copy.insert(Ranged::file(Arc::new(file), stamp)?).clone())
+        Ok(copy.insert(Ranged::temporary(file)?).clone())
     }
 
     /// Gives up the temporary file of `ranged`, if that can be made again.
@@ -256,8 +259,9 @@ impl Input {
     }
 
     fn decoded(&self, count: Arc<AtomicU64>) -> anyhow::Result<Reader> {
-        self.check_against_manifest()?;
+        let copy = self.check_against_manifest()?;
         let (inner, transfer): (Reader, _) = match &self.origin {
+            _ if let Some(copy) = copy => (copy.stream(0..copy.size(), 0), Compression::None),
             Origin::Stdin => (Box::new(io::stdin()), Compression::None),
             Origin::File { path, pin, .. } => match pin.get() {
                 Some(pin) => (Box::new(pin.open(path)?), Compression::None),

@@ -1,7 +1,7 @@
 //! An input whose bytes can be read in any order.
 
 use std::fs::File;
-use std::io::{self, BufReader, Cursor, Read};
+use std::io::{self, BufReader, Cursor, Read, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
@@ -9,6 +9,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::bucket::Object;
+use super::checksum::Checksum;
 use super::pinned::Stamp;
 
 /// Less than this is fetched in one request, whatever parts of it are needed.
@@ -30,15 +31,41 @@ enum Origin {
 
 impl Ranged {
     /// Reading fails once the file differs from `stamp`.
-    pub(super) fn file(file: Arc<File>, stamp: Stamp) -> io::Result<Self> {
+    pub(super) fn file(file: File, stamp: Stamp) -> io::Result<Self> {
         let size = file.metadata()?.len();
-        let origin = Origin::File(file, stamp);
+        let origin = Origin::File(Arc::new(file), stamp);
         Ok(Self { size, origin })
     }
 
     pub(super) fn object(object: Object) -> io::Result<Self> {
         let (size, origin) = (object.size(), Origin::Object(object));
         Self { size, origin }.near(0..size)
+    }
+
+    /// Reads all of `content`, and gives its checksum and a copy, if there is room for one.
+    pub(super) fn checked_copy(mut content: impl Read) -> io::Result<(Checksum, Option<Self>)> {
+        let (mut checksum, mut piece) = (Checksum::default(), Vec::new());
+        let mut next = |piece: &mut Vec<u8>| {
+            piece.clear();
+            let length = (&mut content).take(SMALL).read_to_end(piece)?;
+            checksum.add(piece);
+            io::Result::Ok(length as u64)
+        };
+        if let size @ ..SMALL = next(&mut piece)? {
+            let origin = Origin::Held(0, piece.into());
+            return Ok((checksum, Some(Self { size, origin })));
+        }
+        let mut file = tempfile::tempfile().ok();
+        while !piece.is_empty() {
+            file.take_if(|file| file.write_all(&piece).is_err());
+            next(&mut piece)?;
+        }
+        Ok((checksum, file.map(Self::temporary).transpose()?))
+    }
+
+    pub(super) fn temporary(file: File) -> io::Result<Self> {
+        let stamp = Stamp::of(&file)?;
+        Self::file(file, stamp)
     }
 
     pub fn size(&self) -> u64 {

@@ -14,14 +14,16 @@ use crate::row::lock;
 #[derive(Default)]
 pub struct Seen {
     objects: HashMap<Key, Option<ObjectMeta>>,
-    /// The folders whose objects are all among `objects`.
-    folders: HashSet<Key>,
+    /// The folders whose objects are all among `objects`, with the names in each.
+    folders: HashMap<Key, Vec<String>>,
 }
 
 impl Seen {
     /// `None` if it is not known whether there is one.
     pub fn object(&self, key: &Key) -> Option<Option<ObjectMeta>> {
-        let is_listed = key.parent().is_some_and(|it| self.folders.contains(&it));
+        let is_listed = key
+            .parent()
+            .is_some_and(|it| self.folders.contains_key(&it));
         (self.objects.get(key).cloned()).or(is_listed.then_some(None))
     }
 }
@@ -47,6 +49,9 @@ async fn list(client: Client, folder: Key) -> object_store::Result<Vec<Entry>> {
 
 impl Bucket {
     pub fn names(&self, folder: &Path) -> io::Result<Vec<String>> {
+        if let Some(names) = lock(&self.seen).folders.get(&key(folder)?) {
+            return Ok(names.clone());
+        }
         let entries = self.each(vec![key(folder)?], list)?;
         Ok(entries.into_iter().flatten().map(|it| it.0).collect())
     }
@@ -68,7 +73,9 @@ impl Bucket {
             let keys: Vec<Key> = keys.collect::<io::Result<_>>()?;
             let listed = self.each(keys.clone(), list)?;
             let mut seen = lock(&self.seen);
-            seen.folders.extend(keys);
+            let names = |entries: &Vec<Entry>| entries.iter().map(|it| it.0.clone()).collect();
+            seen.folders
+                .extend(keys.into_iter().zip(listed.iter().map(names)));
             for (inside, entries) in std::mem::take(&mut level).iter().zip(listed) {
                 for (name, object) in entries {
                     let path = inside.join(name);

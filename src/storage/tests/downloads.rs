@@ -279,3 +279,32 @@ fn a_download_is_known_by_a_strong_etag_and_then_held_to_it() {
         );
     }
 }
+
+#[test]
+fn a_part_in_a_store_is_fetched_once_and_checked_before_it_is_used() {
+    for (content, is_intact) in [(rows(9), true), (rows(70_000), true), (rows(9), false)] {
+        let (size, headers) = (content.len(), format!("{TAG}|{OLD}"));
+        let (head, range) = (
+            reply(200, &headers, size, ""),
+            format!("0-{}/{size}", size - 1),
+        );
+        let whole = part(&headers, &range, str::from_utf8(&content).unwrap());
+        let server = Server::new(vec![head.clone(), head, whole]);
+        let mut source = source("s3://box/part-000001.csv");
+        source.store.endpoint = Some(format!("http://{}", server.origin));
+        source.store.anonymous = true;
+        let mut input = list(&source, Path::new(".")).unwrap().remove(0);
+        let listed = &content[usize::from(!is_intact)..];
+        input.checksum = Some(checksum::Checksum::of(listed).unwrap().text());
+        let read = input.open(Arc::default()).map(std::io::read_to_string);
+        match is_intact {
+            true => assert!(read.unwrap().unwrap().as_bytes() == content),
+            false => assert_fails(read, "altered"),
+        }
+        let gets = server
+            .requests()
+            .into_iter()
+            .filter(|it| it.starts_with("get"));
+        assert_eq!(gets.count(), 1);
+    }
+}
