@@ -1,6 +1,6 @@
 //! SSTables in `keyspace/table/` folders as `nodetool import` and sstableloader want them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::net::SocketAddr;
 use std::sync::Mutex;
@@ -12,7 +12,7 @@ use super::Placement;
 use super::file::Sstable;
 use crate::row::{TokenRange, lock};
 use crate::spec::TableName;
-use crate::storage::{Claim, MANIFEST, Output, Spot};
+use crate::storage::{Claim, MANIFEST, MEND, Output, Spot};
 
 const DATA: &str = "Data.db";
 /// Says how many SSTables the step has written to a place, and for which tokens.
@@ -43,12 +43,6 @@ fn parse(name: &str) -> Option<(u64, &str)> {
     Some((number.parse().ok()?, component))
 }
 
-fn names_in(place: &Spot) -> Result<Vec<String>> {
-    place
-        .names()
-        .with_context(|| format!("cannot read {place}"))
-}
-
 impl Folder {
     pub fn new(root: &Spot, table: &TableName, nodes: Option<&Placement>, found: Found) -> Self {
         let all: Vec<_> = nodes.iter().flat_map(|it| it.nodes()).collect();
@@ -77,24 +71,15 @@ impl Folder {
 
     /// Fails if writing here would be refused. It changes nothing.
     pub fn check_free(&self) -> Result<()> {
-        for place in self.places().filter(|_| self.found != Found::Keep) {
-            let is_removable = |name: &String| {
-                self.found == Found::Remove && (name == MANIFEST || parse(name).is_some())
-            };
-            let names = names_in(place)?;
-            let other = names
-                .iter()
-                .find(|it| !it.starts_with('.') && !is_removable(it));
-            ensure!(
-                other.is_none(),
-                "the folder {place} is not empty; choose another{}",
-                match self.found {
-                    Found::Refuse => ", or set `overwrite: true`",
-                    _ => ", since it holds more than SSTables",
-                }
-            );
-        }
-        Ok(())
+        let mend = match self.found {
+            Found::Keep => return Ok(()),
+            Found::Refuse => MEND,
+            Found::Remove => "choose another name, since it holds more than SSTables",
+        };
+        let is_removable =
+            |name: &str| self.found == Found::Remove && (name == MANIFEST || parse(name).is_some());
+        self.places()
+            .try_for_each(|it| it.check_empty(&it.names_before_writing()?, is_removable, mend))
     }
 
     /// Locks the places, and clears out what is not to stay. `has_written` is about earlier runs.
@@ -102,14 +87,15 @@ impl Folder {
         self.check_free()?;
         let mut open = lock(&self.open);
         for (node, (place, ranges)) in &self.places {
-            let context = || format!("cannot write into the folder {place}");
+            let context = || place.cannot_write_into();
             let guard = place.claim(true)?;
-            let names = names_in(place)?;
-            let whole: Vec<_> = (names.iter().filter_map(|it| parse(it)))
+            Output::sweep(place);
+            let names = place.names_before_writing()?;
+            let whole: BTreeSet<_> = (names.iter().filter_map(|it| parse(it)))
                 .filter(|it| it.1 == DATA && self.found == Found::Keep)
                 .map(|it| it.0)
                 .collect();
-            let last = whole.iter().copied().max().unwrap_or(0);
+            let last = whole.last().copied().unwrap_or(0);
             let saved = place.join(PROGRESS).read(u64::MAX).with_context(context)?;
             let is_saved = |count| saved.as_deref() == Some(progress(count, ranges).as_bytes());
             // A kill may come between an SSTable and its count.
@@ -173,7 +159,7 @@ fn progress(sstables: u64, ranges: &[TokenRange]) -> String {
 }
 
 fn save(file: &Spot, bytes: &[u8]) -> Result<()> {
-    let mut output = Output::create(file, file.file_name() == PROGRESS)?;
+    let mut output = Output::in_swept_folder(file, file.file_name() == PROGRESS)?;
     output.write_all(bytes)?;
     output.commit()
 }

@@ -56,20 +56,40 @@ impl Destination {
 
     /// Fails if writing here would be refused. It changes nothing.
     pub fn check_free(&self, overwrite: bool) -> anyhow::Result<()> {
-        let folder = match self {
-            Self::Stdout => return Ok(()),
-            Self::File(file) => return existing(file, overwrite).map(drop),
-            Self::Folder(folder) => folder,
-        };
-        let names = folder.names();
-        let names = names.with_context(|| format!("cannot write into the folder {folder}"))?;
-        let abandoned = names.iter().any(|name| names::is_abandoned_mark(name));
+        match self {
+            Self::Stdout => Ok(()),
+            Self::File(file) => existing(file, overwrite).map(drop),
+            Self::Folder(folder) => {
+                let names = folder.names_before_writing()?;
+                let abandoned = names.iter().any(|name| names::is_abandoned_mark(name));
+                let may_stay = |name: &str| overwrite || (abandoned && names::is_part(name));
+                folder.check_empty(&names, may_stay, MEND)
+            }
+        }
+    }
+}
+
+impl Spot {
+    pub fn cannot_write_into(&self) -> String {
+        format!("cannot write into {self}")
+    }
+
+    /// Those in a folder that is to be written.
+    pub fn names_before_writing(&self) -> anyhow::Result<Vec<String>> {
+        self.names().with_context(|| self.cannot_write_into())
+    }
+
+    /// Fails if one of the folder's `names` is in the way.
+    pub fn check_empty(
+        &self,
+        names: &[String],
+        may_stay: impl Fn(&str) -> bool,
+        mend: &str,
+    ) -> anyhow::Result<()> {
         // Hidden files, such as those that a killed run left, are never read as data.
-        let is_left_over =
-            |name: &String| name.starts_with('.') || (abandoned && names::is_part(name));
         ensure!(
-            overwrite || names.iter().all(is_left_over),
-            "the folder {folder} is not empty; {MEND}"
+            names.iter().all(|it| it.starts_with('.') || may_stay(it)),
+            "the folder {self} is not empty; {mend}"
         );
         Ok(())
     }

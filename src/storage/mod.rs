@@ -31,7 +31,7 @@ pub use list::list;
 pub use location::{local_path, place_of, shown};
 pub use manifest::Part;
 pub use names::Naming;
-pub use output::Output;
+pub use output::{MEND, Output};
 pub use parts::{PartFolder, Progress};
 pub use ranged::Ranged;
 pub use spot::{Claim, Spot};

@@ -11,6 +11,7 @@ use tempfile::TempPath;
 use super::bucket::Upload;
 use super::{Spot, checksum, names};
 
+const SUFFIX: &str = ".tmp";
 pub const MEND: &str = "choose another name, or set `overwrite: true`";
 
 /// What is on disk there now, provided that it may be written.
@@ -73,6 +74,15 @@ impl Output {
 
     /// Makes the folders above `spot` too.
     pub fn create(spot: &Spot, overwrite: bool) -> anyhow::Result<Self> {
+        Self::open(spot, overwrite, false)
+    }
+
+    /// For one of many files in a folder, which `sweep` clears once for them all.
+    pub fn in_swept_folder(spot: &Spot, overwrite: bool) -> anyhow::Result<Self> {
+        Self::open(spot, overwrite, true)
+    }
+
+    fn open(spot: &Spot, overwrite: bool, is_swept: bool) -> anyhow::Result<Self> {
         let (name, path, existing) = (spot.to_string(), &spot.path, existing(spot, overwrite)?);
         let sink = match existing {
             _ if let Some(bucket) = &spot.bucket => {
@@ -84,10 +94,22 @@ impl Output {
             }
             Some(metadata) if is_stream(&metadata) => (File::options().write(true).open(path))
                 .map(|file| Sink::Stream(BufWriter::new(Box::new(file)))),
-            _ => stage(path, existing.filter(fs::Metadata::is_file), overwrite),
+            _ => stage(
+                path,
+                existing.filter(fs::Metadata::is_file),
+                overwrite,
+                is_swept,
+            ),
         };
         let sink = sink.with_context(|| format!("cannot write {name}"))?;
         Ok(Self { name, sink })
+    }
+
+    /// Removes what killed runs have left of files in `folder`.
+    pub fn sweep(folder: &Spot) {
+        if folder.is_local() {
+            remove_dead_attempts(&folder.path, names::HIDDEN);
+        }
     }
 
     /// Once this returns, the file is on disk under its name.
@@ -150,7 +172,12 @@ impl Output {
     }
 }
 
-fn stage(path: &Path, replaced: Option<fs::Metadata>, overwrite: bool) -> io::Result<Sink> {
+fn stage(
+    path: &Path,
+    replaced: Option<fs::Metadata>,
+    overwrite: bool,
+    is_swept: bool,
+) -> io::Result<Sink> {
     // A link keeps pointing at the file, and a private file stays private.
     let (path, permissions) = match replaced {
         Some(metadata) => (path.canonicalize()?, metadata.permissions()),
@@ -160,10 +187,12 @@ fn stage(path: &Path, replaced: Option<fs::Metadata>, overwrite: bool) -> io::Re
     fs::create_dir_all(folder)?;
     let name = path.file_name().unwrap_or_default().as_encoded_bytes();
     let prefix = format!("{}{}-", names::HIDDEN, checksum::short(name));
-    remove_dead_attempts(folder, &prefix);
+    if !is_swept {
+        remove_dead_attempts(folder, &prefix);
+    }
     let (file, temporary) = tempfile::Builder::new()
         .prefix(&prefix)
-        .suffix(".tmp")
+        .suffix(SUFFIX)
         .permissions(permissions)
         .tempfile_in(folder)?
         .into_parts();
@@ -179,7 +208,10 @@ fn stage(path: &Path, replaced: Option<fs::Metadata>, overwrite: bool) -> io::Re
 /// A living attempt holds a lock on its file. What cannot be removed does no harm.
 fn remove_dead_attempts(folder: &Path, prefix: &str) {
     let names = Spot::on_disk(folder.to_owned()).names().unwrap_or_default();
-    for name in names.iter().filter(|name| name.starts_with(prefix)) {
+    for name in names
+        .iter()
+        .filter(|name| name.starts_with(prefix) && name.ends_with(SUFFIX))
+    {
         let path = folder.join(name);
         if path.is_file() && File::open(&path).is_ok_and(|file| file.try_lock().is_ok()) {
             fs::remove_file(path).ok();

@@ -179,7 +179,7 @@ impl Spot {
             return Ok(Claim(None));
         }
         let handle = fs::create_dir_all(&self.path).and_then(|()| File::open(&self.path));
-        let handle = handle.with_context(|| format!("cannot write into {self}"))?;
+        let handle = handle.with_context(|| self.cannot_write_into())?;
         // Any other error means a file system without locks.
         if exclusive && let Err(TryLockError::WouldBlock) = handle.try_lock() {
             bail!("another run is writing into {self}");

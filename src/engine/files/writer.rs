@@ -76,7 +76,11 @@ impl Writer {
             }
             let parts = self.target.folder().map_or(0, |it| it.closed_parts());
             let is_due = match self.target.can_append() {
-                true => parts > self.saved_parts || self.saved_at.elapsed() >= SAVE_EVERY,
+                // Each save lists every part, so many parts are saved in groups.
+                true => {
+                    parts > self.saved_parts + self.saved_parts / 16
+                        || self.saved_at.elapsed() >= SAVE_EVERY
+                }
                 false => self.saved_at.elapsed() >= self.part_time,
             };
             if is_due && !self.unsaved.is_empty() {

@@ -109,7 +109,7 @@ impl PartFolder {
         Ok(Self {
             spot: spot.clone(),
             claim,
-            vouched: (manifest.with_context(|| format!("cannot write into {spot}"))?).is_some(),
+            vouched: (manifest.with_context(|| spot.cannot_write_into())?).is_some(),
             naming,
             resumable,
             unload,
@@ -302,7 +302,7 @@ impl PartFolder {
     }
 
     pub fn cannot_write(&self) -> String {
-        format!("cannot write into {}", self.spot)
+        self.spot.cannot_write_into()
     }
 
     fn mark(&self) -> String {

@@ -124,11 +124,17 @@ fn the_file_of_a_dead_attempt_is_removed_and_that_of_a_living_one_is_not() {
             .names()
             .unwrap()
             .remove(0)
-            + "0",
+            .replace(".tmp", "0.tmp"),
     );
     fs::write(&dead, "").unwrap();
     started(&path, true).commit().unwrap();
     assert!(!dead.exists());
+    let other = dir.path().join(".rsbulk-progress");
+    [&dead, &other]
+        .iter()
+        .for_each(|it| fs::write(it, "").unwrap());
+    Output::sweep(&Spot::on_disk(dir.path().to_owned()));
+    assert!(!dead.exists() && other.exists());
     living.commit().unwrap();
 }
 
