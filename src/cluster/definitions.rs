@@ -32,6 +32,12 @@ impl Connection {
             .collect())
     }
 
+    /// The statements alone, in an order that works.
+    pub async fn describe(&self, object: &str) -> Result<Vec<String>> {
+        let definitions = self.definitions(object).await?;
+        Ok(definitions.into_iter().map(|(_, text)| text).collect())
+    }
+
     pub async fn replication(&self, keyspace: &str) -> Result<Vec<(String, String)>> {
         let query = "SELECT replication FROM system_schema.keyspaces WHERE keyspace_name = ?";
         let rows = self

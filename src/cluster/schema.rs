@@ -183,26 +183,6 @@ impl Connection {
             .await?;
         Ok(rows.into_iter().map(|(name,)| name).collect())
     }
-
-    pub async fn describe_table(&self, name: &TableName) -> Result<String> {
-        let rows = self
-            .lookup::<(String, String, String, String)>(&format!("DESCRIBE TABLE {name}"), ())
-            .await?;
-        Ok(rows
-            .into_iter()
-            .map(|(.., statement)| statement)
-            .collect::<Vec<_>>()
-            .join("\n"))
-    }
-
-    /// The statements that create a keyspace and all that is in it, in an order that works.
-    pub async fn describe(&self, keyspace: &str) -> Result<Vec<String>> {
-        let describe = format!("DESCRIBE KEYSPACE {}", ident(keyspace));
-        let rows = self
-            .lookup::<(String, String, String, String)>(&describe, ())
-            .await?;
-        Ok(rows.into_iter().map(|(.., statement)| statement).collect())
-    }
 }
 
 /// The markers or the result columns of a prepared statement.

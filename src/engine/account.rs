@@ -47,13 +47,22 @@ impl Account {
         rejects.try_for_each(|reject| ledger.reject(reject.context(TROUBLE)?))
     }
 
+    /// Hands the rejects over, and answers what stands for the rows. It blocks.
+    pub fn close(mut self, ledger: &dyn Ledger, cursor: Cursor) -> Result<RowBatch> {
+        self.keep_rejects(ledger).map(|()| self.stand_in(cursor))
+    }
+
     /// If it is `complete`, the rows of `cursor` need not be read again. It blocks.
     pub fn book(mut self, ledger: &dyn Ledger, cursor: Cursor, complete: bool) -> Result<()> {
         let kept = self.keep_rejects(ledger);
-        let mut whole = RowBatch::new(cursor, 0);
-        (whole.filtered, whole.counted) =
-            (self.filtered, self.records.saturating_sub(self.filtered));
-        ledger.committed(&whole, complete && kept.is_ok());
+        ledger.committed(&self.stand_in(cursor), complete && kept.is_ok());
         kept
+    }
+
+    fn stand_in(&self, cursor: Cursor) -> RowBatch {
+        let mut whole = RowBatch::new(cursor, 0);
+        whole.filtered = self.filtered;
+        whole.counted = self.records.saturating_sub(self.filtered);
+        whole
     }
 }

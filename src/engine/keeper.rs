@@ -132,13 +132,7 @@ impl Keeper {
             self.log =
                 Some(KeptFile::append(&path, Compression::None).with_context(|| self.trouble())?);
         }
-        let Reject {
-            line,
-            fault,
-            stamp,
-            unknown,
-            ..
-        } = reject.clone();
+        let (fault, unknown) = (reject.fault.clone(), reject.unknown);
         let detail = reject
             .detail
             .as_ref()
@@ -147,11 +141,11 @@ impl Keeper {
         let reason = fault.reason + &detail.unwrap_or_default();
         let mut entry = LogEntry {
             version: LogEntry::VERSION,
-            line,
+            line: reject.line,
             column: fault.column,
             reason,
             unknown,
-            stamp,
+            stamp: reject.stamp,
             ..LogEntry::default()
         };
         let mut unit = "line";

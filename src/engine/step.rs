@@ -85,12 +85,7 @@ impl Engine<'_> {
             report
                 .notes
                 .push(crate::report::unfinished(&report.unfinished_shards));
-            let counts = Counts {
-                read: report.read,
-                filtered: report.filtered,
-                rejected: report.rejected,
-                unknown: report.unknown,
-            };
+            let counts = counts(report);
             accept(
                 step,
                 &Checkpoint {
@@ -307,6 +302,15 @@ impl Engine<'_> {
             Some(why) => Err(FellShort(why).into()),
             None => Ok(()),
         }
+    }
+}
+
+pub(super) fn counts(report: &StepReport) -> Counts {
+    Counts {
+        read: report.read,
+        filtered: report.filtered,
+        rejected: report.rejected,
+        unknown: report.unknown,
     }
 }
 

@@ -19,9 +19,9 @@ pub async fn definitions(real: &Connection, needs: &Needs) -> Result<Vec<Stateme
         if !real.has_keyspace(keyspace).await? {
             continue;
         }
-        let described = real.describe(keyspace).await;
-        let described = described
-            .with_context(|| format!("cannot describe the keyspace {}", ident(keyspace)))?;
+        let described = real
+            .describe(&format!("KEYSPACE {}", ident(keyspace)))
+            .await?;
         let statements = described.iter().map(|text| crate::cql::split(text));
         let statements = statements
             .flatten()

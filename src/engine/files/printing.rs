@@ -22,7 +22,7 @@ pub struct Printing {
 
 pub struct Printed {
     pub rows: Rows,
-    pub account: Account,
+    pub fates: Fates,
 }
 
 #[derive(Default)]
@@ -35,7 +35,7 @@ pub struct Rows {
 }
 
 /// What the ledger has yet to hear of a batch.
-pub struct Account {
+pub struct Fates {
     /// It has no cells, so that they need not wait for the next save.
     pub stand_in: RowBatch,
     pub rejects: Vec<Reject>,
@@ -87,11 +87,11 @@ impl Printing {
             rows.packed = packed;
         }
         rejects.sort_by_key(|(rows_before, _)| *rows_before);
-        let account = Account {
+        let fates = Fates {
             stand_in,
             refused: rejects.len() - given,
             rejects: rejects.into_iter().map(|(_, reject)| reject).collect(),
         };
-        Ok(Printed { rows, account })
+        Ok(Printed { rows, fates })
     }
 }

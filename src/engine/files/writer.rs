@@ -10,10 +10,11 @@ use anyhow::{Context, Result, ensure};
 use tokio::sync::mpsc;
 
 use super::FileOutput;
-use super::printing::{Account, Printed, Rows};
+use super::printing::{Fates, Printed, Rows};
 use super::spool::Spool;
 use super::target::Target;
-use crate::row::{Cursor, Ledger, RowBatch, Stopped};
+use crate::engine::account::Account;
+use crate::row::{Cursor, Ledger, RowBatch, Stopped, TokenRange};
 
 pub const SAVE_EVERY: Duration = Duration::from_millis(if cfg!(test) { 2 } else { 1000 });
 /// Where a save ends a part, the time between saves doubles from the first of these to the second.
@@ -33,7 +34,7 @@ pub struct Writer {
     ledger: Arc<dyn Ledger>,
     /// By the start of their token range. A saved length may not include these rows.
     spools: BTreeMap<i128, Spool>,
-    unfinished: BTreeMap<i128, Vec<Account>>,
+    unfinished: BTreeMap<i128, Account>,
     /// Written since the last save.
     unsaved: Vec<RowBatch>,
     saved_at: Instant,
@@ -105,14 +106,13 @@ impl Writer {
         self.save()
     }
 
-    fn take(&mut self, Printed { rows, account }: Printed) -> Result<()> {
-        (0..account.refused).for_each(|_| self.ledger.refused());
-        match (account.stand_in.cursor.clone(), self.target.folder()) {
+    fn take(&mut self, Printed { rows, fates }: Printed) -> Result<()> {
+        (0..fates.refused).for_each(|_| self.ledger.refused());
+        match (fates.stand_in.cursor.clone(), self.target.folder()) {
             (Cursor::Within(range), Some(folder)) if self.output.resumable => {
-                self.unfinished
-                    .entry(range.start)
-                    .or_default()
-                    .push(account);
+                let account = self.unfinished.entry(range.start).or_default();
+                account.count(&fates.stand_in);
+                fates.rejects.iter().try_for_each(|it| account.hold(it))?;
                 let spool = match self.spools.entry(range.start) {
                     Entry::Occupied(spool) => spool.into_mut(),
                     Entry::Vacant(place) => place.insert(Spool::new(folder.scratch()?)),
@@ -125,14 +125,15 @@ impl Writer {
                         self.write(&rows.context("cannot read a temporary file back")?)?;
                     }
                 }
-                for account in self.unfinished.remove(&range.start).unwrap_or_default() {
-                    self.settle(account)?;
+                if let Some(account) = self.unfinished.remove(&range.start) {
+                    self.unsaved
+                        .push(account.close(&*self.ledger, Cursor::Within(range))?);
                 }
             }
             _ => {}
         }
         self.write(&rows)?;
-        self.settle(account)
+        self.settle(fates)
     }
 
     fn write(&mut self, rows: &Rows) -> Result<()> {
@@ -142,13 +143,13 @@ impl Writer {
         Ok(())
     }
 
-    fn settle(&mut self, account: Account) -> Result<()> {
-        for reject in account.rejects {
+    fn settle(&mut self, fates: Fates) -> Result<()> {
+        for reject in fates.rejects {
             self.ledger.reject(reject)?;
         }
         match self.output.resumable {
-            true => self.unsaved.push(account.stand_in),
-            false => self.ledger.committed(&account.stand_in, true),
+            true => self.unsaved.push(fates.stand_in),
+            false => self.ledger.committed(&fates.stand_in, true),
         }
         Ok(())
     }
@@ -175,11 +176,9 @@ impl Writer {
         for batch in self.unsaved.drain(..) {
             self.ledger.committed(&batch, false);
         }
-        for account in std::mem::take(&mut self.unfinished).into_values().flatten() {
-            self.ledger.committed(&account.stand_in, false);
-            for reject in account.rejects {
-                self.ledger.reject(reject)?;
-            }
+        for (start, account) in std::mem::take(&mut self.unfinished) {
+            let cursor = Cursor::Within(TokenRange { start, end: start });
+            account.book(&*self.ledger, cursor, false)?;
         }
         Ok(())
     }

@@ -163,12 +163,7 @@ impl Engine<'_> {
         };
         record.ran_at = now_micros();
         let share = record.share.get_or_insert_default();
-        share.counts = Counts {
-            read: report.read,
-            filtered: report.filtered,
-            rejected: report.rejected,
-            unknown: report.unknown,
-        };
+        share.counts = crate::engine::step::counts(report);
         share.fraction = if ran.is_ok() { 1.0 } else { share.fraction };
         share.notes.clone_from(&report.notes);
         share.too_many_errors = ran.as_ref().is_err_and(|it| it.is::<TooManyErrors>());

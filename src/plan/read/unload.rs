@@ -106,7 +106,12 @@ pub async fn plan_unload(
     let destination = Destination::new(to, base)?;
     let schema = match destination {
         Destination::Folder(_) if to.manifest != Some(false) => {
-            connection.describe_table(&reader.table.name).await.ok()
+            let table = format!("TABLE {}", reader.table.name);
+            connection
+                .describe(&table)
+                .await
+                .ok()
+                .map(|it| it.join("\n"))
         }
         _ => None,
     };
