@@ -102,6 +102,13 @@ fn patterns_are_java_or_strftime() {
 }
 
 #[test]
+fn cqlsh_s_numbers_are_not_written_where_they_would_count_from_another_epoch() {
+    let cqlsh = |ty| column(ty).dialect(Cqlsh).with("epoch: '2000-01-01'");
+    cqlsh(Date).writes("+10000-01-01", "+10000-01-01");
+    cqlsh(Timestamp).writes("+10000-01-01T00:00:00.000Z", "+10000-01-01T00:00:00.000Z");
+}
+
+#[test]
 fn a_pattern_that_would_change_a_value_does_not_print_it() {
     column(Date)
         .with("date_format: dd/MM/yy")

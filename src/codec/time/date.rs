@@ -6,7 +6,7 @@ use super::{Reading, Temporal, zone};
 use crate::codec::error::fixed;
 use crate::codec::number::{Marks, push_integer};
 use crate::codec::{Result, Style};
-use crate::spec::{Dialect, EpochUnit};
+use crate::spec::EpochUnit;
 
 const DAY_OF_1970: i64 = 1 << 31;
 
@@ -46,7 +46,7 @@ pub(super) fn day_of(reading: Reading, style: &Style) -> Result<i64> {
 pub fn print(value: &[u8], style: &Style, out: &mut Vec<u8>) -> Result<()> {
     let day = i64::from(u32::from_be_bytes(fixed(value)?)) - DAY_OF_1970;
     let standard = |out: &mut Vec<u8>| {
-        if style.dialect == Dialect::Cqlsh && style.unit.is_none() && !PYTHON_DAYS.contains(&day) {
+        if super::counts_as_cqlsh(style) && !PYTHON_DAYS.contains(&day) {
             push_integer(day, out);
         } else {
             calendar::push_date(day, out);

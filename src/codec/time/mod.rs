@@ -17,6 +17,7 @@ pub mod timestamp;
 pub mod typed;
 mod zone;
 
+pub use calendar::day_number;
 pub use moment::{Layout, local_nanos, parse_nanos};
 pub use pattern::Pattern;
 pub use timestamp::{parse_micros, print_micros, print_writetime};
@@ -94,6 +95,11 @@ fn read<'a>(
 /// The unit of the numbers that cqlsh writes for what its calendar cannot hold.
 fn cqlsh_unit(style: &Style, unit: EpochUnit) -> Option<EpochUnit> {
     (style.dialect == Dialect::Cqlsh).then_some(unit)
+}
+
+/// Whether such a number would be read back as cqlsh means it.
+fn counts_as_cqlsh(style: &Style) -> bool {
+    style.dialect == Dialect::Cqlsh && style.unit.is_none() && style.epoch(Temporal::Date) == 0
 }
 
 /// Whether values of `ty` are printed as a count of units.

@@ -89,7 +89,7 @@ fn spell(instant: Instant, millis: i64, style: &Style, out: &mut Vec<u8>) -> Res
             calendar::push_clock(instant, Fraction::Digits(3), out);
             out.extend_from_slice(b"+0000");
         }
-        Dialect::Cqlsh if style.unit.is_none() => push_integer(millis, out),
+        _ if super::counts_as_cqlsh(style) => push_integer(millis, out),
         Dialect::Dsbulk => {
             let offset = zone::offset_at(instant, style).unwrap_or(0);
             push_iso(instant, offset, Fraction::Shortest, out);
