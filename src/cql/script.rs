@@ -36,6 +36,7 @@ impl Statement {
 
     /// Whether running it twice leaves what running it once does, as far as its text shows.
     pub fn is_repeatable(&self) -> bool {
+        let has_timestamp = self.find(0..self.len(), &["timestamp"]).is_some();
         let edits = |at: usize| match self.spelling(at) {
             "+" => true,
             // Not the sign of a number.
@@ -43,10 +44,7 @@ impl Statement {
                 self.is(at + 1, "=")
                     || (at > 2 && self.is(at - 2, "=") && self.name(at - 1) == self.name(at - 3))
             }
-            "[" => {
-                self.name(at.saturating_sub(1)).is_some()
-                    || self.find(0..self.len(), &["timestamp"]).is_some()
-            }
+            "[" => self.name(at.saturating_sub(1)).is_some() || has_timestamp,
             _ => false,
         };
         let is_conditional = self.find(0..self.len(), &["if"]).is_some();

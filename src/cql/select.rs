@@ -76,6 +76,9 @@ impl Select {
             Some("it has a LIMIT")
         } else if cql.find(tail.clone(), &["order"]).is_some() {
             Some("it has an ORDER BY")
+        } else if cql.find(self.after_table..self.tail, &["or"]).is_some() {
+            // It would escape the range's AND, and give its rows once for each range.
+            Some("it has an OR outside parentheses")
         } else if aggregates {
             // With GROUP BY too: a range without rows may still answer with one row of nulls.
             Some("it aggregates rows")

@@ -105,6 +105,8 @@ fn a_select_is_split_only_where_the_rows_stay_the_same() {
     assert!(splits("SELECT DISTINCT id FROM k.t"));
     assert!(!splits("SELECT * FROM k.t LIMIT 5"));
     assert!(!splits("SELECT * FROM k.t WHERE \"id\" IN (1, 2)"));
+    assert!(!splits("SELECT * FROM k.t WHERE v = 1 OR v = 2"));
+    assert!(splits("SELECT * FROM k.t WHERE (v = 1 OR v = 2)"));
     assert!(!splits("SELECT COUNT(*) FROM k.t"));
     assert!(!splits("SELECT k.mine(v) FROM k.t"));
     let select = Select::new(parse("SELECT * FROM k.t WHERE v = 1 ALLOW FILTERING")).unwrap();
