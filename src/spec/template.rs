@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::io;
 
+use minijinja::machinery::{Token, tokenize};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::ValueKind;
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior, Value};
@@ -13,6 +14,9 @@ use super::yaml::{Entry, Kind, MAX_DEPTH, MAX_EXPANSION, NODE_COST, Node, Place,
 use crate::row::{closest, ident, literal};
 
 const FUEL: u64 = 10_000_000;
+/// minijinja limits how deep brackets nest, but recurses along these chains too.
+const MAX_OPERATORS: usize = 1000;
+const MAX_ELIFS: usize = 100;
 const UNSET: &str = "the environment variable";
 
 #[derive(Clone)]
@@ -151,6 +155,7 @@ impl Templates {
 
     fn note_names(&mut self, template: &str) -> Result<(), Failure> {
         self.spend(template.len())?;
+        check_depth(template)?;
         let names = (self.engine.template_from_str(template))
             .map_err(|error| self.explain(&error, template))?
             .undeclared_variables(false);
@@ -229,6 +234,24 @@ impl Templates {
         };
         Failure::Wrong(mistake, offset)
     }
+}
+
+fn check_depth(template: &str) -> Result<(), Failure> {
+    let (mut operators, mut elifs) = (0, 0);
+    for (token, _) in tokenize(template, false, Default::default()).map_while(Result::ok) {
+        match token {
+            Token::VariableStart | Token::BlockStart => operators = 0,
+            Token::Ident("elif") => elifs += 1,
+            Token::Str(_) | Token::String(_) | Token::Int(_) | Token::Comma | Token::Colon => {}
+            _ => operators += 1,
+        }
+        if operators > MAX_OPERATORS || elifs > MAX_ELIFS {
+            return Err(wrong(&format!(
+                "a template may have at most {MAX_ELIFS} `elif`s, and {MAX_OPERATORS} names and operators in a tag"
+            )));
+        }
+    }
+    Ok(())
 }
 
 fn wrong(message: &str) -> Failure {

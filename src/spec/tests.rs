@@ -55,6 +55,19 @@ fn statements(spec: &Spec) -> Vec<String> {
     texts.collect()
 }
 
+#[test]
+fn a_template_that_would_overflow_the_stack_is_a_mistake() {
+    for (start, link, end) in [
+        ("{{ 1", "+1", " }}"),
+        ("{{ ", "not ", "1 }}"),
+        ("{% if 1 %}", "{% elif 1 %}", "{% endif %}"),
+    ] {
+        let template = format!("{start}{}{end}", link.repeat(10_000));
+        let said = bad(&step(&format!("count: {{ from: '{template}' }}")));
+        assert!(said.contains("at most 100 `elif`s"));
+    }
+}
+
 const FULL: &str = r#"version: 1
 vars: { keyspace: shop, rate: 500, hosts: [a, "b:9043"] }
 clusters:

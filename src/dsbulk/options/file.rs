@@ -16,6 +16,8 @@ use serde_json::Value as Json;
 
 const MAX_BYTES: u64 = 1 << 20;
 const MAX_FILES: usize = 32;
+/// The library follows a key's parts by recursion.
+const MAX_KEY_PARTS: usize = 64;
 
 #[derive(Default)]
 struct Reader {
@@ -83,6 +85,11 @@ impl Reader {
         for field in &mut object.0 {
             match field {
                 ObjectField::KeyValue { key, value, .. } => {
+                    ensure!(
+                        key.as_path().len() <= MAX_KEY_PARTS,
+                        "{} has a key of more than {MAX_KEY_PARTS} parts",
+                        path.display()
+                    );
                     self.keys
                         .extend(key.as_path().into_iter().map(String::from));
                     if let RawValue::Object(inner) = value {

@@ -81,6 +81,14 @@ mod tests {
     }
 
     #[test]
+    fn a_key_that_would_overflow_the_stack_is_refused() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "a.".repeat(30_000) + "a = 1").unwrap();
+        let error = super::super::file::read(file.path()).unwrap_err();
+        assert!(error.to_string().contains("more than 64 parts"));
+    }
+
+    #[test]
     fn any_quoted_text_reads_back_and_nothing_panics() {
         let mut random = fastrand::Rng::with_seed(9);
         let alphabet: Vec<char> = "\"\\,[] \n\tua0é😀\0".chars().collect();
