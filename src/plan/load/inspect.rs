@@ -116,15 +116,12 @@ pub fn sample(files: &mut Files, limits: &Limits, expects_rejects: bool) -> Resu
 }
 
 /// JSON has no header, and any record may lack a field. But a name that the sample never has, when
-/// it has a like one that nothing takes, is misspelled.
+/// it has a like one that nothing takes, is misspelled. One without such a twin may just be rare.
 fn check_names(chunk: &Chunk, wanted: &Wanted) -> Result<()> {
-    // Otherwise the field that goes nowhere is an error itself.
-    if !matches!(wanted.ignored, Ignored::All) {
-        return Ok(());
-    }
     let mut seen = vec![false; wanted.fields.len()];
-    let mut keys = IndexSet::new();
+    let (mut keys, mut has_rows) = (IndexSet::new(), false);
     chunk.records(|record| {
+        has_rows |= record.fields.is_ok();
         for (seen, field) in seen.iter_mut().zip(record.fields.unwrap_or_default()) {
             *seen |= *field != Field::Missing;
         }
@@ -145,13 +142,18 @@ fn check_names(chunk: &Chunk, wanted: &Wanted) -> Result<()> {
     };
     for (field, _) in wanted.fields.iter().zip(seen).filter(|(_, seen)| !seen) {
         let name = field.field.to_string();
-        if let (Some(user), Some(meant)) = (&field.needed_for, closest(&name, spare())) {
-            bail!(
-                "none of the first {} records has the field `{}`: {user}; did you mean `{}`? If not, list the fields under `ignore` in place of \"*\"",
-                chunk.record_count(),
-                printable(&name),
+        let Some(user) = field.needed_for.as_ref().filter(|_| has_rows) else {
+            continue;
+        };
+        let (count, shown) = (chunk.record_count(), printable(&name));
+        let lack = format!("none of the first {count} records has the field `{shown}`: {user}");
+        // Without "*", the field that goes nowhere is an error itself.
+        match closest(&name, spare()).filter(|_| matches!(wanted.ignored, Ignored::All)) {
+            Some(meant) => bail!(
+                "{lack}; did you mean `{}`? If not, list the fields under `ignore` in place of \"*\"",
                 printable(meant)
-            );
+            ),
+            None => tracing::warn!("{lack}; check its spelling"),
         }
     }
     Ok(())
