@@ -23,12 +23,14 @@ mod value;
 pub mod vint;
 
 pub use self::uuid::timeuuid_at;
-pub use error::{BadSetting, ValueError};
+pub use error::{BadSetting, MALFORMED, ValueError};
 pub use nested::{Parts, fixed_width};
 pub use order::compare;
 pub use style::Style;
 pub use time::typed::moment_nanos;
-pub use time::{Layout, local_nanos, parse_micros, parse_nanos, print_micros, print_writetime};
+pub use time::{
+    Layout, day_number, local_nanos, parse_micros, parse_nanos, print_micros, print_writetime,
+};
 pub use typed::{natural_type, utf8};
 
 use crate::row::{CqlType, Typed};

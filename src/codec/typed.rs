@@ -63,10 +63,7 @@ impl Value<'_> {
 
     fn convert_other(self, typed: Typed, out: &mut Vec<u8>) -> Result<bool> {
         let head = typed.head();
-        let is_number = matches!(
-            self.ty,
-            TinyInt | SmallInt | Int | BigInt | Counter | Varint | Decimal | Float | Double
-        );
+        let is_number = self.is_numeric();
         match (*head, self.ty) {
             (Datum::Invalid(why), _) => return Err(why.into()),
             (Datum::Uuid(bytes), Timeuuid) => uuid::push(&bytes, true, out)?,

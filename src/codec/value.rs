@@ -26,7 +26,7 @@ impl<'a> Value<'a> {
         matches!(self.ty, Text | Ascii)
     }
 
-    fn is_numeric(self) -> bool {
+    pub fn is_numeric(self) -> bool {
         matches!(
             self.ty,
             TinyInt | SmallInt | Int | BigInt | Counter | Varint | Decimal | Float | Double

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use bytesize::ByteSize;
 use simdutf8::basic::from_utf8;
 
+use super::binary::MOST_VALUES;
 use super::lines::count_lines;
 use super::shape::{Grammar, Shape};
-use super::{csv, fault, json, parquet};
+use super::{csv, json, parquet};
 use crate::row::{Datum, Fault, Field, Typed};
 
 pub(super) const NOT_UTF8: &str =
@@ -107,6 +108,7 @@ impl Chunk {
         let Shape {
             sources,
             null_values,
+            calendar,
             ..
         } = &*self.shape;
         let (mut data, mut spares) = (Vec::new(), (Vec::new(), Vec::new()));
@@ -114,9 +116,13 @@ impl Chunk {
             let (mut values, mut fields) = (recycle(spares.0), recycle(spares.1));
             data.clear();
             let decoded = self.check_size(raw).and_then(|()| {
-                decode(&self.bytes[raw.clone()], &mut data)
-                    .ok_or_else(|| fault("the file is damaged here"))
+                decode(&self.bytes[raw.clone()], &mut data).ok_or_else(|| {
+                    Fault::of_row(format!(
+                        "the file is damaged here, or the record has more than {MOST_VALUES} values"
+                    ))
+                })
             });
+            calendar.mend(&mut data);
             values.extend(Typed::all(&data).map(|value| match value.head() {
                 Datum::Null => Field::Null,
                 Datum::Text(text) if null_values.iter().any(|it| it.as_bytes() == *text) => {
@@ -140,7 +146,7 @@ impl Chunk {
     fn check_size(&self, raw: &Range<usize>) -> Result<(), Fault> {
         match self.shape.max_record_size {
             most if raw.len() <= most => Ok(()),
-            most => Err(fault(format!(
+            most => Err(Fault::of_row(format!(
                 "the record has {} bytes, more than `max_record_size` ({})",
                 raw.len(),
                 ByteSize(most as u64),
@@ -178,7 +184,7 @@ impl Chunk {
             let parsed = match (self.check_size(raw), text) {
                 (Err(fault), _) => Err(fault),
                 (_, Some(text)) => parser.parse(text, &mut fields),
-                (_, None) => Err(fault(NOT_UTF8)),
+                (_, None) => Err(Fault::of_row(NOT_UTF8)),
             };
             self.complete(&mut fields);
             visit(Record {

@@ -40,7 +40,6 @@ pub use shape::Shape;
 pub use slot::show_row;
 
 use crate::codec::BadSetting;
-use crate::row::Fault;
 use crate::spec::{FileSyntax, Format};
 use crate::storage::format_by_name;
 
@@ -107,13 +106,5 @@ fn bad(key: &'static str, message: &str) -> BadSetting {
     BadSetting {
         key,
         message: message.to_owned(),
-    }
-}
-
-/// A fault of a whole record.
-fn fault(reason: impl Into<String>) -> Fault {
-    Fault {
-        column: None,
-        reason: reason.into(),
     }
 }

@@ -9,6 +9,8 @@ pub struct Names {
     pub wanted: Wanted,
     /// The wanted entries and their names, by folded name.
     alike: HashMap<String, Vec<(usize, String)>>,
+    /// The names under `ignore`, by folded name.
+    ignored: HashMap<String, Vec<String>>,
 }
 
 /// The wanted entries that one field of the file can serve.
@@ -35,19 +37,29 @@ impl Names {
                 alike.entry(fold(name)).or_default().push(named);
             }
         }
-        let wanted = wanted.clone();
-        Self { wanted, alike }
+        let mut ignored: HashMap<_, Vec<_>> = HashMap::new();
+        if let Ignored::These(fields) = &wanted.ignored {
+            for name in fields.iter().filter_map(name_of) {
+                ignored.entry(fold(name)).or_default().push(name.to_owned());
+            }
+        }
+        Self {
+            wanted: wanted.clone(),
+            alike,
+            ignored,
+        }
     }
 
     pub fn claim(&self, name: &str) -> Claim {
         let folded = fold(name);
         let alike = self.alike.get(&folded).map_or(&[][..], Vec::as_slice);
         let (exact, mut loose): (Vec<_>, Vec<_>) = alike.iter().partition(|(_, n)| n == name);
+        let ignored = self.ignored.get(&folded).map_or(&[][..], Vec::as_slice);
         let needed = |entry: usize| self.wanted.fields[entry].needed_for.is_some();
         if exact.iter().any(|(entry, _)| needed(*entry)) {
             // A filter on `Country` must not take that field away from the column `country`.
             loose.retain(|(entry, _)| !needed(*entry));
-        } else if !exact.is_empty() || self.ignored_names().any(|ignored| ignored == name) {
+        } else if !exact.is_empty() || ignored.iter().any(|it| it == name) {
             loose.clear();
         }
         if loose.iter().any(|(_, other)| *other != loose[0].1) {
@@ -56,7 +68,7 @@ impl Names {
         Claim {
             exact: exact.iter().map(|(entry, _)| *entry).collect(),
             loose: loose.iter().map(|(entry, _)| *entry).collect(),
-            ignored: self.ignores_all() || self.ignored_names().any(|n| fold(n) == folded),
+            ignored: self.ignores_all() || !ignored.is_empty(),
         }
     }
 
@@ -98,7 +110,7 @@ impl Names {
     /// Whether `name` is one that the step speaks of.
     pub fn knows(&self, name: &str) -> bool {
         let folded = fold(name);
-        self.alike.contains_key(&folded) || self.ignored_names().any(|n| fold(n) == folded)
+        self.alike.contains_key(&folded) || self.ignored.contains_key(&folded)
     }
 
     pub fn ignores_all(&self) -> bool {
@@ -110,10 +122,6 @@ impl Names {
             Ignored::All => &[],
             Ignored::These(fields) => fields,
         }
-    }
-
-    fn ignored_names(&self) -> impl Iterator<Item = &str> {
-        self.ignored().iter().filter_map(name_of)
     }
 
     pub fn wanted_names(&self) -> impl Iterator<Item = &str> {

@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 
 use super::charset::{BOM, Charset};
 use super::csv::{Rules, Speller};
+use super::json;
 use super::slot::SlotPrinter;
-use super::{fault, json};
 use crate::codec::Style;
 use crate::row::{Cell, Fault, Row, Slot};
 use crate::spec::{FileSyntax, Format};
@@ -182,7 +182,7 @@ impl Printer {
             }
         }
         match &self.syntax {
-            Syntax::Csv(speller) => speller.end(out, record, nulls).map_err(fault)?,
+            Syntax::Csv(speller) => speller.end(out, record, nulls).map_err(Fault::of_row)?,
             Syntax::Json { end, .. } => out.extend_from_slice(end),
         }
         Ok(())
@@ -200,7 +200,7 @@ impl Printer {
         if self.charset.encode(scratch, out) && !(self.header.is_empty() && like_mark(out)) {
             return Ok(());
         }
-        Err(fault(
+        Err(Fault::of_row(
             "the row has a character that this `encoding` cannot hold; use utf-8",
         ))
     }
@@ -209,9 +209,6 @@ impl Printer {
 impl Column {
     #[cold]
     fn fault(&self, reason: impl ToString) -> Fault {
-        Fault {
-            column: Some(self.name.clone()),
-            reason: reason.to_string(),
-        }
+        Fault::of_column(&self.name, reason)
     }
 }

@@ -30,6 +30,7 @@ pub(super) struct Opened {
     pub columns: Columns,
     pub start: binary::Start,
     pub is_rejects: bool,
+    pub calendar: binary::Calendar,
 }
 
 impl Reader {
@@ -57,7 +58,7 @@ impl Reader {
 
     /// `bytes` are already decompressed. The writer of a stream may pause, so its records that have
     /// come do not wait for those to come.
-    pub(super) fn of_bytes(
+    pub fn of_bytes(
         bytes: Box<dyn Read + Send>,
         is_stream: bool,
         file_name: &str,
@@ -80,12 +81,10 @@ impl Reader {
 
     fn binary(format: Format, opened: Opened, source: &FileSource) -> Self {
         Self {
-            shape: Arc::new(Shape::of_schema(
-                format,
-                opened.grammar,
-                &opened.columns,
-                source,
-            )),
+            shape: Arc::new(Shape {
+                calendar: opened.calendar,
+                ..Shape::of_schema(format, opened.grammar, &opened.columns, source)
+            }),
             cutter: Either::Binary(binary::Cutter::new(opened.start, source, opened.is_rejects)),
         }
     }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
+use super::binary::Calendar;
 use super::charset::Charset;
 use super::columns::Columns;
 use super::folders::Given;
@@ -44,6 +45,7 @@ pub struct Shape {
     /// Of a binary file: for each wanted field, its place among the values that are decoded.
     pub(super) sources: Vec<Option<usize>>,
     pub(super) null_values: Vec<String>,
+    pub(super) calendar: Calendar,
 }
 
 #[derive(Debug)]
@@ -160,6 +162,7 @@ impl Shape {
             given: Given::new(),
             sources: Vec::new(),
             null_values: Vec::new(),
+            calendar: Calendar::default(),
         }
     }
 

@@ -21,7 +21,7 @@ pub enum SlotPrinter {
 pub fn show_row(row: Row<'_>, slots: &[Slot]) -> serde_json::Value {
     let show = |slot: &Slot, value: &[u8]| {
         let mut text = Vec::new();
-        let printed = SlotPrinter::new(slot, &Style::default()).text(value, &mut text);
+        let printed = SlotPrinter::new(slot, Style::standard()).text(value, &mut text);
         printed
             .ok()
             .and_then(|()| String::from_utf8(text).ok())
@@ -49,8 +49,8 @@ impl SlotPrinter {
             Role::Writetime if *ty == CqlType::Timestamp => Self::Timestamp(style.clone()),
             Role::Writetime => Self::Writetime,
             // The file's locale and patterns are for its values; metadata must stay exact.
-            Role::Ttl => Self::Value(Codec::new(ty, &Style::default())),
-            Role::Expiry => Self::Value(Codec::new(&CqlType::Timestamp, &Style::default())),
+            Role::Ttl => Self::Value(Codec::new(ty, Style::standard())),
+            Role::Expiry => Self::Value(Codec::new(&CqlType::Timestamp, Style::standard())),
         };
         if each {
             Self::Each(Box::new(metadata))

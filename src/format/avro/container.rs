@@ -1,13 +1,12 @@
 //! The header of a file, and the blocks after it.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::io::{self, BufRead, Read, Write};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::varint;
-use crate::format::binary::REJECTS;
+use crate::format::binary::{Calendar, REJECTS, SPARK, varint};
 use crate::format::names::shown;
 use crate::spec::Compression;
 use crate::storage::{pack, unpack};
@@ -33,6 +32,8 @@ pub struct Header {
     /// Ends the header and every block.
     marker: [u8; 16],
     pub is_rejects: bool,
+    /// Spark's metadata, which rejects need too.
+    notes: BTreeMap<Vec<u8>, Vec<u8>>,
 }
 
 pub struct Block {
@@ -77,6 +78,7 @@ impl Header {
             codec,
             marker: uuid::Uuid::new_v4().into_bytes(),
             is_rejects: false,
+            notes: BTreeMap::new(),
         })
     }
 
@@ -97,7 +99,7 @@ impl Header {
             start == MAGIC,
             "it does not start as an Avro container file does; check `format`"
         );
-        let mut metadata = HashMap::new();
+        let mut metadata = BTreeMap::new();
         while let count = number(input)?
             && count != 0
         {
@@ -122,7 +124,15 @@ impl Header {
             codec,
             marker: exactly(16, input)?.try_into().or(Err(anyhow!(DAMAGED)))?,
             is_rejects: get(REJECTS).is_some(),
+            notes: (metadata.into_iter())
+                .filter(|it| it.0.starts_with(SPARK.as_bytes()))
+                .collect(),
         })
+    }
+
+    pub fn calendar(&self) -> Calendar {
+        let note = |key: &str| Some(&self.notes.get(format!("{SPARK}{key}").as_bytes())?[..]);
+        Calendar::of(note, false)
     }
 
     pub fn bytes(&self) -> Vec<u8> {
@@ -131,14 +141,15 @@ impl Header {
             .find(|it| it.1 == self.codec)
             .unwrap_or(&CODECS[0]);
         let mut entries = vec![
-            ("avro.schema", &self.schema[..]),
-            ("avro.codec", codec.0.as_bytes()),
+            ("avro.schema".as_bytes(), &self.schema[..]),
+            ("avro.codec".as_bytes(), codec.0.as_bytes()),
         ];
-        entries.extend(self.is_rejects.then_some((REJECTS, &b"1"[..])));
+        entries.extend(self.is_rejects.then_some((REJECTS.as_bytes(), &b"1"[..])));
+        entries.extend(self.notes.iter().map(|(key, note)| (&key[..], &note[..])));
         let mut out = MAGIC.to_vec();
         varint::push(entries.len() as i64, &mut out);
         for (key, value) in entries {
-            varint::push_bytes(key.as_bytes(), &mut out);
+            varint::push_bytes(key, &mut out);
             varint::push_bytes(value, &mut out);
         }
         out.push(0);

@@ -1,8 +1,8 @@
 //! Reads the values of a record, or only passes over them.
 
 use super::schema::{Counts, Holds, Node, Schema};
-use super::varint::{take, take_bytes};
-use crate::format::binary::MAX_DEPTH;
+use crate::format::binary::varint::{take, take_bytes};
+use crate::format::binary::{MAX_DEPTH, MOST_VALUES};
 use crate::row::Datum;
 
 /// Every method answers `None` for bytes that do not follow the schema.
@@ -85,6 +85,7 @@ impl<'a, 'd> Decoder<'a, 'd> {
                             self.data.extend(KEEP.then_some(key));
                         }
                         self.value::<KEEP>(*part, depth)?;
+                        (self.data.len() <= MOST_VALUES).then_some(())?;
                     }
                 }
             }

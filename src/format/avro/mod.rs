@@ -5,7 +5,6 @@ mod decode;
 mod print;
 mod read;
 mod schema;
-mod varint;
 
 pub use container::Header;
 pub use print::Printer;

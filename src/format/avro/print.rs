@@ -7,8 +7,8 @@ use serde_json::{Value as Json, json};
 
 use super::container::Header;
 use super::schema::REAL_NAME;
-use super::varint::{push, push_bytes};
 use crate::format::binary::Kind;
+use crate::format::binary::varint::{push, push_bytes};
 use crate::row::{Cell, Row};
 use crate::spec::Compression;
 

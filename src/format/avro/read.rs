@@ -112,6 +112,7 @@ pub fn open(bytes: Box<dyn Read + Send>, is_stream: bool, wanted: &Wanted) -> Re
     let header = Header::read(&mut input)?;
     let schema = Schema::parse(&header.schema)?;
     let columns = match_fields(&schema.names, wanted)?;
+    let calendar = header.calendar();
     let layout = Arc::new(Layout {
         is_used: columns.used(),
         header,
@@ -150,5 +151,6 @@ pub fn open(bytes: Box<dyn Read + Send>, is_stream: bool, wanted: &Wanted) -> Re
         columns,
         start,
         is_rejects,
+        calendar,
     })
 }

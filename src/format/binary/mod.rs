@@ -6,8 +6,10 @@
 //! ```
 
 mod ahead;
+mod calendar;
 mod cutter;
 mod plain;
+pub mod varint;
 
 use std::ops::Range;
 
@@ -18,6 +20,7 @@ use super::columns::Columns;
 use super::names::Names;
 use crate::row::Wanted;
 pub use ahead::{Ahead, Emit};
+pub use calendar::{Calendar, SPARK};
 pub use cutter::Cutter;
 pub use plain::{Kind, Plain};
 
@@ -25,6 +28,8 @@ pub use plain::{Kind, Plain};
 pub const REJECTS: &str = "rsbulk.rejects";
 /// How deep a value may nest.
 pub const MAX_DEPTH: usize = 128;
+/// In a row. Runs of them take next to no room in a file.
+pub const MOST_VALUES: usize = 8 << 20;
 /// About how much a slab holds.
 pub const SLAB: usize = 256 << 10;
 

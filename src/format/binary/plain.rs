@@ -5,12 +5,11 @@
 
 use anyhow::Result;
 
-use crate::codec::{Parts, Style, ValueError, utf8};
+use crate::codec::{MALFORMED, Parts, Style, ValueError, utf8};
 use crate::format::slot::SlotPrinter;
 use crate::row::{Cell, CqlType, Fault, Role, Row, RowWriter, Slot};
 use crate::spec::{Dialect, FileSyntax};
 
-const MALFORMED: &str = "the stored bytes are not a value of this type";
 const DAY: i64 = 86_400_000_000_000;
 
 #[derive(Clone, Debug)]

@@ -23,7 +23,7 @@ impl Rules {
             escaping: Escaping::Other,
             ..self.clone()
         };
-        let mut splitter = Splitter::new(self);
+        let mut splitter = Splitter::default();
         let mut reads = |rules: &Self, piece: &[u8], cut: Cut| match cut {
             Ok(Piece::Record(_)) => splits(rules, &mut splitter, piece),
             _ => cut.is_ok(),
@@ -77,7 +77,7 @@ impl Keeper {
     pub fn new(rules: &Rules) -> Self {
         Self {
             rules: rules.clone(),
-            splitter: Splitter::new(rules),
+            splitter: Splitter::default(),
             seen_backslash: false,
             pinned: false,
         }

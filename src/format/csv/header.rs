@@ -103,7 +103,7 @@ impl Search<'_> {
 
     /// Adds the top lines as `rules` read them. Returns what is wrong with the first, if anything.
     fn candidates(&self, rules: &Rules, found: &mut Vec<Header>) -> Option<(usize, &'static str)> {
-        let mut splitter = Splitter::new(rules);
+        let mut splitter = Splitter::default();
         let mut above: Vec<Above> = Vec::new();
         let (mut records, mut problem) = (0, None);
         for (range, cut) in rules.pieces(&self.sample[self.start..], self.last) {

@@ -4,7 +4,6 @@ use super::Rules;
 use super::split::{Fields, Splitter};
 use crate::format::chunk::Parse;
 use crate::format::columns::Columns;
-use crate::format::fault;
 use crate::format::lines::{count_lines, without_line_end};
 use crate::row::{Fault, Field};
 
@@ -24,7 +23,7 @@ pub struct Parser<'t> {
 
 impl<'t> Parser<'t> {
     pub fn new(table: &'t Table) -> Self {
-        let splitter = Splitter::new(&table.rules);
+        let splitter = Splitter::default();
         Self { table, splitter }
     }
 }
@@ -37,13 +36,13 @@ impl<'t> Parse<'t> for Parser<'t> {
     {
         let table = self.table;
         let Table { rules, columns, .. } = table;
-        let fields = self.splitter.split(rules, record).map_err(fault)?;
+        let fields = self.splitter.split(rules, record).map_err(Fault::of_row)?;
         if !columns.widths.contains(&fields.count()) {
             return Err(table.wrong_width(record, fields.count()));
         }
         let filled = |index: &usize| !fields.get(*index).0.trim().is_empty();
         if let Some(index) = (columns.unnamed_from..fields.count()).find(filled) {
-            return Err(fault(format!(
+            return Err(Fault::of_row(format!(
                 "the field at position {index} has a value but no name in the header; quote a \
                  value that holds the delimiter, or list {index} under `ignore`"
             )));
@@ -89,7 +88,7 @@ impl Table {
         };
         let plural = if found == 1 { "" } else { "s" };
         let counts = format!("the record has {found} field{plural}, but {whose} {expected}");
-        fault(match count_lines(without_line_end(record).as_bytes()) {
+        Fault::of_row(match count_lines(without_line_end(record).as_bytes()) {
             0 => format!("{counts}; {mend}"),
             more => format!("{counts}; it spans {} lines, so check its quotes", more + 1),
         })

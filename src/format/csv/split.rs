@@ -17,12 +17,12 @@ const NOT_CQLSH: &str =
     "a backslash is not escaped as cqlsh escapes the rest of this file; check `dialect`";
 
 /// Holds the buffers that serve record after record.
+#[derive(Default)]
 pub struct Splitter {
     places: Vec<Place>,
     unescaped: Vec<u8>,
     /// A cqlsh field between its two layers.
     between: Vec<u8>,
-    undoubler: csv_core::Reader,
 }
 
 struct Place {
@@ -62,15 +62,6 @@ impl<'a> Fields<'a> {
 }
 
 impl Splitter {
-    pub fn new(rules: &Rules) -> Self {
-        Self {
-            places: Vec::new(),
-            unescaped: Vec::new(),
-            between: Vec::new(),
-            undoubler: csv_core::ReaderBuilder::new().quote(rules.quote).build(),
-        }
-    }
-
     pub fn split<'a>(
         &'a mut self,
         rules: &Rules,
@@ -144,15 +135,8 @@ impl Splitter {
             &mut self.unescaped
         };
         let mut regular = true;
-        if rules.escape != rules.quote {
+        if quoted || rules.escape != rules.quote {
             regular = drop_escapes(rules, field, quoted, out);
-        } else if quoted {
-            let from = out.len();
-            out.resize(from + field.len() + 1, 0);
-            self.undoubler.reset();
-            self.undoubler.read_field(&[rules.quote], &mut out[from..]);
-            let (_, _, written) = self.undoubler.read_field(field, &mut out[from..]);
-            out.truncate(from + written);
         } else {
             out.extend_from_slice(field);
         }

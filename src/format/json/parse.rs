@@ -14,7 +14,6 @@ use super::MAX_DEPTH;
 use super::cut::{Extent, extent};
 use super::layout::{Layout, SEPARATOR};
 use crate::format::chunk::Parse;
-use crate::format::fault;
 use crate::format::names::{Claim, Mismatch, Names, shown, suggestion};
 use crate::row::{Fault, Field, FieldRef, Wanted};
 use crate::spec::{FileSyntax, Format};
@@ -111,13 +110,13 @@ impl<'t> Parse<'t> for Parser<'t> {
     {
         let record = record.trim_matches([' ', '\t', '\n', '\r', SEPARATOR as char]);
         if !record.starts_with('{') {
-            return Err(fault(
+            return Err(Fault::of_row(
                 "the record is not a JSON object; remove any comment or code fence, and check \
                  `format` and `encoding`",
             ));
         }
         if is_too_deep(record.as_bytes()) {
-            return Err(fault(format!(
+            return Err(Fault::of_row(format!(
                 "the JSON nests more than {MAX_DEPTH} levels deep"
             )));
         }
@@ -187,7 +186,7 @@ fn malformed(record: &str, error: &serde_json::Error) -> Fault {
         true => "; JSON has no NaN or Infinity, so put it in quotes or write null",
         false => "",
     };
-    fault(format!("malformed JSON: {error} of the record{mend}"))
+    Fault::of_row(format!("malformed JSON: {error} of the record{mend}"))
 }
 
 #[inline]

@@ -5,6 +5,7 @@
 
 mod assemble;
 mod column;
+mod depth;
 mod pages;
 mod read;
 mod rejects;

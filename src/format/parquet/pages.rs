@@ -6,17 +6,22 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
+use parquet::column::page::{Page, PageMetadata, PageReader};
 use parquet::column::reader::{ColumnReader, get_column_reader};
+use parquet::errors::ParquetError;
 use parquet::file::metadata::{
     ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy,
     RowGroupMetaData,
 };
 use parquet::file::reader::{ChunkReader, Length, SerializedPageReader};
 
+use super::depth::schema_depth;
+use crate::format::binary::MAX_DEPTH;
 use crate::row::lock;
 use crate::storage::Ranged;
 
 const MAX_FOOTER_MIB: u64 = 256;
+pub const DAMAGED: &str = "its footer is damaged";
 /// What all columns of a row group fetch ahead.
 const READ_AHEAD: usize = 12 << 20;
 
@@ -44,18 +49,20 @@ pub fn footer(file: &Ranged) -> Result<ParquetMetaData> {
         length <= MAX_FOOTER_MIB << 20,
         "its footer is larger than the limit of {MAX_FOOTER_MIB} MiB"
     );
+    let footer = file.read(end - length..end)?;
+    // A list or a map takes two groups.
+    ensure!(
+        schema_depth(&footer).context(DAMAGED)? <= 2 * MAX_DEPTH,
+        "its schema nests more than {MAX_DEPTH} deep"
+    );
     let options = ParquetMetaDataOptions::new()
         .with_column_stats_policy(ParquetStatisticsPolicy::SkipAll)
         .with_size_stats_policy(ParquetStatisticsPolicy::SkipAll);
-    ParquetMetaDataReader::decode_metadata_with_options(
-        &file.read(end - length..end)?,
-        Some(&options),
-    )
-    .context("its footer is damaged")
+    ParquetMetaDataReader::decode_metadata_with_options(&footer, Some(&options)).context(DAMAGED)
 }
 
 /// Where a leaf's pages lie.
-pub fn span(group: &RowGroupMetaData, leaf: usize) -> Result<Range<u64>> {
+fn span(group: &RowGroupMetaData, leaf: usize) -> Result<Range<u64>> {
     let column = group
         .columns()
         .get(leaf)
@@ -71,10 +78,7 @@ pub fn span(group: &RowGroupMetaData, leaf: usize) -> Result<Range<u64>> {
         u64::try_from(start),
         u64::try_from(column.compressed_size()),
     );
-    let (start, length) = start
-        .ok()
-        .zip(length.ok())
-        .context("its footer is damaged")?;
+    let (start, length) = start.ok().zip(length.ok()).context(DAMAGED)?;
     Ok(start..start + length)
 }
 
@@ -92,7 +96,10 @@ pub fn readers(
         .iter()
         .cloned()
         .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
-    let file = file.near(around.unwrap_or_default())?;
+    let around = around.unwrap_or_default();
+    // The library believes any page that fits into its column.
+    ensure!(around.end <= file.size(), DAMAGED);
+    let file = file.near(around)?;
     let reader = |(leaf, span): (&usize, Range<u64>)| {
         let memory = READ_AHEAD / leaves.len();
         let pages = Arc::new(Pages {
@@ -105,10 +112,46 @@ pub fn readers(
         let pages = SerializedPageReader::new(pages, column, group.num_rows() as usize, None)?;
         Ok(get_column_reader(
             column.column_descr_ptr(),
-            Box::new(pages),
+            Box::new(Plausible(pages)),
         ))
     };
     leaves.iter().zip(spans).map(reader).collect()
+}
+
+/// The library makes room for as many values as a dictionary claims, before it reads any.
+struct Plausible(SerializedPageReader<Pages>);
+
+impl PageReader for Plausible {
+    fn get_next_page(&mut self) -> parquet::errors::Result<Option<Page>> {
+        match self.0.get_next_page()? {
+            Some(Page::DictionaryPage {
+                buf, num_values, ..
+            }) if num_values as usize > 8 * buf.len() => {
+                Err(ParquetError::General("a dictionary is damaged".to_owned()))
+            }
+            page => Ok(page),
+        }
+    }
+
+    fn peek_next_page(&mut self) -> parquet::errors::Result<Option<PageMetadata>> {
+        self.0.peek_next_page()
+    }
+
+    fn skip_next_page(&mut self) -> parquet::errors::Result<()> {
+        self.0.skip_next_page()
+    }
+
+    fn at_record_boundary(&mut self) -> parquet::errors::Result<bool> {
+        self.0.at_record_boundary()
+    }
+}
+
+impl Iterator for Plausible {
+    type Item = parquet::errors::Result<Page>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.get_next_page().transpose()
+    }
 }
 
 #[derive(Clone)]
@@ -138,7 +181,7 @@ impl Read for Pages {
 impl ChunkReader for Pages {
     type T = Self;
 
-    /// Only skipping rows makes the library jump, and then also back to a dictionary.
+    /// Only skipping rows makes the library jump.
     fn get_read(&self, start: u64) -> parquet::errors::Result<Self> {
         let gap = start.checked_sub(lock(&self.stream).1);
         match gap.filter(|it| *it <= self.memory as u64) {

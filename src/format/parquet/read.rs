@@ -6,13 +6,16 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result, ensure};
+use parquet::basic::Type as Physical;
 use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
 
 use super::assemble::{Assembler, Rows};
 use super::column::Column;
 use super::pages;
 use super::schema::{Builder, Levels, Node};
-use crate::format::binary::{Ahead, Emit, REJECTS, SLAB, Slab, Start, match_fields};
+use crate::format::binary::{
+    Ahead, Calendar, Emit, MOST_VALUES, REJECTS, SLAB, SPARK, Slab, Start, match_fields,
+};
 use crate::format::shape::Grammar;
 use crate::format::{Chunk, Opened};
 use crate::row::{Datum, Wanted, cores};
@@ -23,8 +26,6 @@ const MEMORY: usize = 64 << 20;
 /// A usual page, its dictionary, and what is fetched ahead.
 const COLUMN_MEMORY: usize = 4 << 20;
 const MOST_ROWS: usize = 8192;
-/// In a row, on average. Runs of them take next to no room in a file.
-const MOST_VALUES: usize = 8 << 20;
 
 /// The fields of one file that are used.
 #[derive(Debug)]
@@ -157,7 +158,7 @@ pub fn open(file: Ranged, progress: Arc<AtomicU64>, wanted: &Wanted) -> Result<O
         .map(|it| i128::from(it.num_rows()));
     ensure!(
         rows.sum::<i128>() == about.num_rows().into(),
-        "its footer is damaged"
+        pages::DAMAGED
     );
     let (schema, fields) = (about.schema_descr(), about.schema().get_fields());
     let names: Vec<String> = fields.iter().map(|it| it.name().to_owned()).collect();
@@ -166,7 +167,14 @@ pub fn open(file: Ranged, progress: Arc<AtomicU64>, wanted: &Wanted) -> Result<O
     let used = fields.iter().zip(&is_used).filter(|it| *it.1);
     let nodes = used.map(|(it, _)| builder.field(it, Levels::default()));
     let grammar = Grammar::Parquet(Layout(nodes.collect::<Result<_>>()?));
-    let is_rejects = (about.key_value_metadata().into_iter().flatten()).any(|it| it.key == REJECTS);
+    let note = |key: &str| {
+        let mut notes = about.key_value_metadata().into_iter().flatten();
+        let value = &notes.find(|it| it.key == key)?.value;
+        Some(value.as_deref().unwrap_or_default().as_bytes())
+    };
+    let is_rejects = note(REJECTS).is_some();
+    let has_int96 = (schema.columns().iter()).any(|it| it.physical_type() == Physical::INT96);
+    let calendar = Calendar::of(|key| note(&format!("{SPARK}{key}")), has_int96);
     let leaves = (0..schema.num_columns()).filter(|it| is_used[schema.get_column_root_idx(*it)]);
     let source = Arc::new(Source {
         leaves: leaves.collect(),
@@ -180,5 +188,6 @@ pub fn open(file: Ranged, progress: Arc<AtomicU64>, wanted: &Wanted) -> Result<O
         columns,
         start,
         is_rejects,
+        calendar,
     })
 }

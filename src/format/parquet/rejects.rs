@@ -39,7 +39,7 @@ pub fn copy_rows(file: &Ranged, mut rows: &[u64], out: impl Write + Send) -> Res
         let mut columns = writer.next_row_group()?;
         for leaf in 0..group.num_columns() {
             let mut reader = pages::readers(file, group, &[leaf])?.remove(0);
-            let mut target = columns.next_column()?.context("its footer is damaged")?;
+            let mut target = columns.next_column()?.context(pages::DAMAGED)?;
             let (mut column, mut next) = (Column::new(group.column(leaf).column_type()), start);
             for &row in own {
                 column.read(&mut reader, row.saturating_sub(next) as usize, 1)?;

@@ -7,13 +7,18 @@ use ::parquet::file::writer::SerializedFileWriter;
 use ::parquet::schema::parser::parse_message_type;
 
 use super::*;
+use crate::format::binary::varint;
 use crate::row::Cell;
 
-/// Each record's first field as `ty`, or the reason for its reject.
 fn load(name: &str, bytes: &[u8], ty: &CqlType) -> anyhow::Result<Vec<String>> {
+    load_field(name, bytes, "v", ty)
+}
+
+/// Each record's `field` as `ty`, or the reason for its reject.
+fn load_field(name: &str, bytes: &[u8], field: &str, ty: &CqlType) -> anyhow::Result<Vec<String>> {
     let folder = tempfile::tempdir()?;
     std::fs::write(folder.path().join(name), bytes)?;
-    let Step { source, wanted, .. } = step("", &["v"], json!({ "url": name }));
+    let Step { source, wanted, .. } = step("", &[field], json!({ "url": name })).ignoring(&["*"]);
     let input = crate::storage::list(&source, folder.path())?.remove(0);
     let mut reader = Reader::open(&input, &source, &wanted, Arc::default())?;
     let (style, mut rows) = (crate::codec::Style::standard(), Vec::new());
@@ -123,6 +128,103 @@ fn the_older_layouts_of_parquet_lists_are_read() {
         let rows = load("a.parquet", &file.into_inner().unwrap(), &list(element));
         assert_eq!(rows.unwrap(), [expected, "[]"], "{field}");
     }
+}
+
+#[test]
+fn a_parquet_schema_that_nests_too_deep_is_refused() {
+    let file = |depth: usize| {
+        let mut footer = b"\x15\x02\x19\xfc".to_vec();
+        // Thrift's lengths have no sign, so this is 2 * `depth`.
+        varint::push(depth as i64, &mut footer);
+        footer.extend(b"\x35\x00\x18\x01v\x15\x02\x00".repeat(2 * depth - 1));
+        footer.extend(b"\x15\x02\x25\x00\x18\x01v\x00\x16\x00\x19\x0c\x00");
+        [
+            b"PAR1",
+            &footer[..],
+            &(footer.len() as u32).to_le_bytes(),
+            b"PAR1",
+        ]
+        .concat()
+    };
+    assert!(
+        load("a.parquet", &file(64), &CqlType::Int)
+            .unwrap()
+            .is_empty()
+    );
+    for depth in [128, 100_000] {
+        let error = load("a.parquet", &file(depth), &CqlType::Int).unwrap_err();
+        says(&format!("{error:#}"), &["nests more than 128 deep"]);
+    }
+}
+
+#[test]
+fn a_dictionary_that_claims_billions_of_values_is_damage() {
+    let schema = parse_message_type("message m { required binary v; }").unwrap();
+    let mut file = SerializedFileWriter::new(Vec::new(), schema.into(), Arc::default()).unwrap();
+    let mut group = file.next_row_group().unwrap();
+    let mut column = group.next_column().unwrap().unwrap();
+    if let ColumnWriter::ByteArrayColumnWriter(it) = column.untyped() {
+        it.write_batch(&["a".into()], None, None).unwrap();
+    }
+    column.close().and_then(|()| group.close()).unwrap();
+    let mut file = file.into_inner().unwrap();
+    let at = memchr::memmem::find(&file, b"\x4c\x15\x02").unwrap() + 2;
+    file.splice(at..=at, *b"\xfe\xff\xff\xff\x0f");
+    let error = load("a.parquet", &file, &CqlType::Blob).unwrap_err();
+    says(&format!("{error:#}"), &["a dictionary is damaged"]);
+}
+
+#[test]
+fn spark_s_legacy_calendar_gives_the_days_that_spark_shows() {
+    let file = include_bytes!("../../../tests/cli/lakes/spark/julian.parquet");
+    let one = |field, of| {
+        load_field("a.parquet", file, field, &list(of))
+            .unwrap()
+            .remove(0)
+    };
+    assert_eq!(
+        one("v", CqlType::Date),
+        r#"["0001-01-01","1000-03-01","1582-10-04","1582-10-15"]"#
+    );
+    assert_eq!(
+        one("at", CqlType::Timestamp),
+        r#"["0001-01-01T05:30:00.007Z","1899-12-31T23:00:00.000Z"]"#
+    );
+}
+
+#[test]
+fn avro_and_its_rejects_keep_spark_s_calendar() {
+    let one = |version: &str, kind: [&str; 2], count: i64, ty: CqlType| {
+        let mut record = Vec::new();
+        varint::push(count, &mut record);
+        let plain = avro(json!({ "type": kind[0], "logicalType": kind[1] }), &record);
+        let mut file = b"Obj\x01\x02".to_vec();
+        varint::push_bytes(b"org.apache.spark.version", &mut file);
+        varint::push_bytes(version.as_bytes(), &mut file);
+        file.extend(&plain[4..]);
+        let step = step("a.avro", &["v"], json!({}));
+        let rows = load("a.avro", &file, &ty).unwrap();
+        assert_eq!(
+            load("a.avro", &step.keep(&file, &step.read(&file)), &ty).unwrap(),
+            rows
+        );
+        rows.concat()
+    };
+    let date = |version, day| one(version, ["int", "date"], day, CqlType::Date);
+    assert_eq!(date("2.4.8", -719_164), r#""0001-01-01""#);
+    assert_eq!(date("3.0.0", -719_162), r#""0001-01-01""#);
+    // 1500-02-29
+    says(&date("2.4.8", -171_596), &["Julian"]);
+    let at = |millis| {
+        one(
+            "2.4.8",
+            ["long", "timestamp-millis"],
+            millis,
+            CqlType::Timestamp,
+        )
+    };
+    assert_eq!(at(-2_208_988_800_000), r#""1900-01-01T00:00:00.000Z""#);
+    says(&at(-2_208_988_800_001), &["CORRECTED"]);
 }
 
 #[test]

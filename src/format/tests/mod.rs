@@ -13,7 +13,9 @@ use serde_json::{Value, json};
 
 use super::printer::Printer;
 use super::*;
-use crate::row::{CqlType, Field, FieldRef, Ignored, Row, RowWriter, Slot, Wanted, WantedField};
+use crate::row::{
+    CqlType, Fault, Field, FieldRef, Ignored, Row, RowWriter, Slot, Wanted, WantedField,
+};
 use crate::spec::FileSource;
 
 /// A file end's settings, and the fields that its step wants.

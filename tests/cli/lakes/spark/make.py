@@ -18,10 +18,25 @@ ROWS = """
     UNION ALL SELECT 2, null, null, null, null, null, null, null, null, null, null, null
 """
 
+OLD_ROWS = """
+    SELECT array(DATE '0001-01-01', DATE '1000-03-01', DATE '1582-10-04', DATE '1582-10-15') AS v,
+        array(TIMESTAMP '0001-01-01 05:30:00.007', TIMESTAMP '1899-12-31 23:00:00') AS at
+"""
+
+
+def save(name, rows):
+    with tempfile.TemporaryDirectory() as folder:
+        writer = spark.sql(rows).coalesce(1).write.format(name.split(".")[1])
+        writer.mode("overwrite").save(folder)
+        shutil.copy(next(Path(folder).glob("part-*")), Path(__file__).with_name(name))
+
+
 spark = SparkSession.builder.config("spark.ui.enabled", False).getOrCreate()
 for name, legacy in [("default.parquet", False), ("legacy.parquet", True), ("default.avro", False)]:
     spark.conf.set("spark.sql.parquet.writeLegacyFormat", legacy)
-    with tempfile.TemporaryDirectory() as folder:
-        writer = spark.sql(ROWS).coalesce(1).write.format(name.split(".")[1])
-        writer.mode("overwrite").save(folder)
-        shutil.copy(next(Path(folder).glob("part-*")), Path(__file__).with_name(name))
+    save(name, ROWS)
+
+spark.conf.set("spark.sql.session.timeZone", "UTC")
+for kind in ["datetime", "int96"]:
+    spark.conf.set(f"spark.sql.parquet.{kind}RebaseModeInWrite", "LEGACY")
+save("julian.parquet", OLD_ROWS)

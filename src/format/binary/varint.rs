@@ -1,4 +1,4 @@
-//! Avro's integers, and the bytes that they count.
+//! The integers of Avro and of Thrift, and the bytes that they count.
 
 #[inline]
 pub fn push(number: i64, out: &mut Vec<u8>) {
@@ -17,16 +17,21 @@ pub fn push_bytes(bytes: &[u8], out: &mut Vec<u8>) {
 }
 
 #[inline]
-pub fn read(mut next_byte: impl FnMut() -> Option<u8>) -> Option<i64> {
-    let mut zigzag = 0;
+pub fn read_unsigned(mut next_byte: impl FnMut() -> Option<u8>) -> Option<u64> {
+    let mut number = 0;
     for shift in (0..64).step_by(7) {
         let byte = next_byte()?;
-        zigzag |= u64::from(byte & 0x7f) << shift;
+        number |= u64::from(byte & 0x7f) << shift;
         if byte < 0x80 {
-            return Some((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64));
+            return Some(number);
         }
     }
     None
+}
+
+#[inline]
+pub fn read(next_byte: impl FnMut() -> Option<u8>) -> Option<i64> {
+    read_unsigned(next_byte).map(|zigzag| (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
 }
 
 #[inline]
