@@ -9,12 +9,13 @@ mod catalog;
 mod mapping;
 mod operation;
 mod options;
-mod query;
+pub mod query;
 mod translate;
 mod wording;
 
 pub use catalog::Catalog;
-pub use operation::Operation;
+pub use mapping::Mapping;
+pub use operation::{Operation, Resource};
 pub use options::{Arguments, Settings, help};
 pub use translate::Draft;
 pub use wording::reword;

@@ -1,6 +1,6 @@
 //! The client's side of TLS.
 
-mod jks;
+pub mod jks;
 pub(super) mod stores;
 #[cfg(test)]
 mod tests;

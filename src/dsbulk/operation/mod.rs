@@ -8,6 +8,8 @@ mod replay;
 mod resource;
 mod scan;
 
+pub use resource::Resource;
+
 use std::fs::{DirBuilder, Permissions};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
