@@ -90,8 +90,12 @@ impl Frame for Keeper {
             return if tells { "[" } else { "[]\n[" };
         }
         let record = record.trim_ascii();
-        let misleads =
-            first && (record.starts_with(b"[") || is_remark(record) || opens_only(record));
+        // A form feed is a record, but says nothing of the layout, and so leaves that to the next.
+        let misleads = first
+            && (record.is_empty()
+                || record.starts_with(b"[")
+                || is_remark(record)
+                || opens_only(record));
         let whole = record.starts_with(b"{")
             && matches!(extent(record), Extent::Ends(end, _) if end == record.len());
         // A broken record might be carried on by a later one.

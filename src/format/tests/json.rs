@@ -123,3 +123,13 @@ fn a_number_that_json_lacks_is_named() {
         says(&docs("a.json").reason(file), &["put it in quotes"]);
     }
 }
+
+#[test]
+fn a_rejected_form_feed_does_not_let_the_next_reject_decide_the_layout() {
+    let (step, file) = (
+        step("a.json", &["a"], json!({})),
+        "x\n\x0c\n[\n{\"a\": 1}\n",
+    );
+    let kept = &step.read(file)[1..];
+    assert_eq!(step.read(step.keep(file, kept)).len(), 3);
+}
