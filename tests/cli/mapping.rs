@@ -42,6 +42,11 @@ fn a_field_that_goes_nowhere_stops_the_load_unless_it_is_ignored() {
     assert_eq!(counts(&outcome), [1, 0, 1, 0]);
     let typo = "load: { from: in.jsonl, to: $ks.t, filter: extar == 1, ignore: '*' }";
     run(&scene, typo).exits(3).says("did you mean `extra`?");
+    let typo = "load: { from: in.jsonl, to: $ks.t, filter: idd == 2, ignore: extra";
+    run(&scene, &format!("{typo} }}"))
+        .exits(3)
+        .says("did you mean `id`?");
+    run(&scene, &format!("{typo}, missing_fields: allow }}")).exits(0);
 }
 
 #[test]

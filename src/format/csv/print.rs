@@ -114,13 +114,21 @@ impl Speller {
         }
         out.truncate(start);
         out.extend(quoted.then_some(quote));
-        let mut rest = &scratch[..];
-        while let Some(at) = memchr2(quote, escape, rest) {
-            out.extend_from_slice(&rest[..at]);
-            out.extend_from_slice(&[escape, rest[at]]);
-            rest = &rest[at + 1..];
+        if escape == quote {
+            let from = out.len();
+            out.resize(from + 2 * scratch.len(), 0);
+            let (_, _, written) = csv_core::quote(scratch, &mut out[from..], quote, quote, true);
+            out.truncate(from + written);
+        } else {
+            // `csv-core` would leave the escape character itself unescaped.
+            let mut rest = &scratch[..];
+            while let Some(at) = memchr2(quote, escape, rest) {
+                out.extend_from_slice(&rest[..at]);
+                out.extend_from_slice(&[escape, rest[at]]);
+                rest = &rest[at + 1..];
+            }
+            out.extend_from_slice(rest);
         }
-        out.extend_from_slice(rest);
         out.extend(quoted.then_some(quote));
     }
 }

@@ -116,7 +116,7 @@ pub fn sample(files: &mut Files, limits: &Limits, expects_rejects: bool) -> Resu
 }
 
 /// JSON has no header, and any record may lack a field. But a name that the sample never has, when
-/// it has a like one that nothing takes, is misspelled. One without such a twin may just be rare.
+/// it has a like one, is misspelled. One without such a twin may just be rare.
 fn check_names(chunk: &Chunk, wanted: &Wanted) -> Result<()> {
     let mut seen = vec![false; wanted.fields.len()];
     let (mut keys, mut has_rows) = (IndexSet::new(), false);
@@ -135,11 +135,10 @@ fn check_names(chunk: &Chunk, wanted: &Wanted) -> Result<()> {
         .iter()
         .map(|it| it.field.to_string().to_lowercase())
         .collect();
-    let spare = || {
-        keys.iter()
-            .map(String::as_str)
-            .filter(|key| !taken.contains(&key.to_lowercase()))
-    };
+    // Without "*", a field that goes nowhere is an error itself.
+    let is_quiet =
+        |key: &&str| matches!(wanted.ignored, Ignored::All) || taken.contains(&key.to_lowercase());
+    let twins = keys.iter().map(String::as_str).filter(is_quiet);
     for (field, _) in wanted.fields.iter().zip(seen).filter(|(_, seen)| !seen) {
         let name = field.field.to_string();
         let Some(user) = field.needed_for.as_ref().filter(|_| has_rows) else {
@@ -147,10 +146,9 @@ fn check_names(chunk: &Chunk, wanted: &Wanted) -> Result<()> {
         };
         let (count, shown) = (chunk.record_count(), printable(&name));
         let lack = format!("none of the first {count} records has the field `{shown}`: {user}");
-        // Without "*", the field that goes nowhere is an error itself.
-        match closest(&name, spare()).filter(|_| matches!(wanted.ignored, Ignored::All)) {
+        match closest(&name, twins.clone()) {
             Some(meant) => bail!(
-                "{lack}; did you mean `{}`? If not, list the fields under `ignore` in place of \"*\"",
+                "{lack}; did you mean `{}`? If it is only rare, set `missing_fields: allow`",
                 printable(meant)
             ),
             None => tracing::warn!("{lack}; check its spelling"),
