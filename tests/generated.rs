@@ -37,3 +37,12 @@ fn the_reference_is_current() {
         &format!("{top}{MARK}\n{}", spec::reference()),
     );
 }
+
+#[test]
+fn every_reference_in_the_schema_resolves() {
+    let schema = rsbulk::spec::json_schema();
+    for rest in schema.to_string().split("\"$ref\":\"#").skip(1) {
+        let pointer = rest.split('"').next().unwrap();
+        assert!(schema.pointer(pointer).is_some(), "{pointer}");
+    }
+}

@@ -8,14 +8,16 @@ use super::shape::{Holds, Record, SPEC, Shape};
 
 /// The named records that `record` reaches, each before those inside it.
 fn gather<'a>(record: &'a Record, found: &mut IndexMap<&'a str, &'a Record>) {
-    found.insert(&record.name, record);
-    for field in record.fields.values() {
-        let mut shape = &field.shape;
-        while let Shape::List { item: inner, .. } | Shape::Map(inner) = shape {
-            shape = inner;
-        }
-        if let Shape::Record(inner) = shape {
-            gather(inner, found);
+    if !record.name.is_empty() {
+        found.insert(&record.name, record);
+    }
+    let mut shapes: Vec<_> = record.fields.values().rev().map(|it| &it.shape).collect();
+    while let Some(shape) = shapes.pop() {
+        match shape {
+            Shape::List { item: inner, .. } | Shape::Map(inner) => shapes.push(inner),
+            Shape::Either(options) => shapes.extend(options.iter().rev()),
+            Shape::Record(inner) => gather(inner, found),
+            _ => {}
         }
     }
 }
