@@ -42,6 +42,7 @@ fn scalar(text: &str) -> String {
     }
     let spell = |c: char| match c {
         '"' | '\\' => format!("\\{c}"),
+        '\t' => "\\t".into(),
         _ if c.is_alphanumeric() || matches!(c, ' '..='~') => c.into(),
         _ => format!("\\U{:08x}", u32::from(c)),
     };

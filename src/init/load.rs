@@ -1,6 +1,8 @@
 //! Drafts a load: fields are matched to a table's columns, or make those of a new table.
 
-use anyhow::{Context, Result, ensure};
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
 use indexmap::IndexSet;
 use serde_json::{Value as Json, json};
 
@@ -8,11 +10,13 @@ use super::Request;
 use super::sample::Sample;
 use crate::cluster::{Connection, Table};
 use crate::row::{FieldRef, closest, ident, on_worker, printable};
-use crate::spec::TableName;
+use crate::spec::{TableName, may_hold_secret};
 
 pub async fn draft(request: &Request, from: &str, to: &TableName) -> Result<String> {
-    let url = from.to_owned();
-    let sample = on_worker(move || Sample::take(&url)).await?;
+    let (url, encoding) = (from.to_owned(), request.encoding.clone());
+    let sample = on_worker(move || Sample::take(&url, encoding)).await;
+    let reworded = |error| anyhow!(format!("{error:#}").replace("`encoding`", "--encoding"));
+    let mut sample = sample.map_err(reworded)?;
     let connection = match request.connect().await {
         // A rehearsal needs no cluster.
         Err(error) if request.host.is_none() && request.username.is_none() => {
@@ -25,8 +29,21 @@ pub async fn draft(request: &Request, from: &str, to: &TableName) -> Result<Stri
         Some(connection) => connection.table(to).await?,
         None => None,
     };
+    if let (Some(connection), None) = (&connection, &table)
+        && let Err(missing) = connection.existing_table(to).await
+    {
+        tracing::info!("The draft makes {to}, as {missing}");
+    }
+    // History goes by the name, and the next file for this table is another migration.
+    let file = Path::new(from)
+        .file_name()
+        .filter(|_| !may_hold_secret(from));
+    let file = file.map_or("url".into(), |it| snake_case(&it.to_string_lossy()));
     let mut values = json!({
-        "name": format!("load-{}", to.table),
+        "name": format!("{}-from-{file}", to.table),
+        "encoding": request.encoding,
+        "preserve": sample.take_metadata(),
+        "has_faults": sample.has_faults,
         "from": request.url(from)?,
         "to": to.to_string(),
         "delimiter": sample.delimiter,
@@ -36,11 +53,11 @@ pub async fn draft(request: &Request, from: &str, to: &TableName) -> Result<Stri
     let made = column_names(&sample);
     let columns = match &table {
         Some(table) => {
-            ensure!(request.key.is_empty(), "{to} exists; leave out --key");
+            ensure!(request.key.is_none(), "{to} exists; leave out --key");
             matched(&sample, &made, table, &mut values)
         }
         None => {
-            values["create"] = create(&sample, &made, to, &request.key)?;
+            values["create"] = create(&sample, &made, to, request.key.as_deref())?;
             values["create"]["replicas"] = replicas(connection.as_ref(), to).await?.into();
             made.into_iter().map(Some).collect()
         }
@@ -135,7 +152,7 @@ fn create(
     sample: &Sample,
     names: &IndexSet<String>,
     table: &TableName,
-    given_key: &[String],
+    given_key: Option<&str>,
 ) -> Result<Json> {
     // The server allows no others, and these need no quoting in YAML.
     let is_name = |it: &str| it.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
@@ -144,7 +161,7 @@ fn create(
         "the names of a keyspace and a table can hold only letters, digits and underscores"
     );
     let listed = || Vec::from_iter(names.iter().take(30).map(String::as_str)).join(", ");
-    let place = |name: &String| {
+    let place = |name: &str| {
         let unknown = || {
             format!(
                 "--key: no field is `{}`; they are {}",
@@ -155,22 +172,27 @@ fn create(
         names.get_index_of(&snake_case(name)).with_context(unknown)
     };
     let key = match given_key {
-        [] => sample.key().with_context(|| {
+        None => sample.key().with_context(|| {
             format!(
                 "the first fields do not tell the records apart; name the primary key with \
                  --key, from {}",
                 listed()
             )
         })?,
-        given => given.iter().map(place).collect::<Result<_>>()?,
+        Some(given) => given.split(',').map(place).collect::<Result<_>>()?,
     };
     let is_unique = sample.is_unique(&key);
-    let key: Vec<_> = key.iter().map(|at| ident(&names[*at])).collect();
+    let mut key: Vec<_> = key.iter().map(|at| ident(&names[*at])).collect();
+    if let Some((partition, _)) = given_key.and_then(|it| it.split_once(')')) {
+        let columns = ..partition.split(',').count();
+        let together = format!("({})", key[columns].join(", "));
+        key.splice(columns, [together.into()]);
+    }
     if !is_unique {
         tracing::warn!(
             "Some records lack that key or share it. Of those that share it, only the last is kept"
         );
-    } else if given_key.is_empty() {
+    } else if given_key.is_none() {
         tracing::warn!("The primary key ({}) is a guess; check it", key.join(", "));
     }
     let columns = names.iter().zip(sample.fields.values());
@@ -179,7 +201,7 @@ fn create(
         "keyspace": ident(&table.keyspace),
         "columns": columns.collect::<Vec<_>>(),
         "key": key,
-        "guessed_key": given_key.is_empty(),
+        "guessed_key": given_key.is_none(),
         "is_unique": is_unique,
     }))
 }

@@ -44,9 +44,12 @@ pub struct Request {
     /// Connect by TLS, and trust the authorities in this PEM file
     #[arg(long, value_name = "FILE")]
     ca: Option<String>,
-    /// The primary key of a new table, with the partition key first. Default: a guess
-    #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
-    key: Vec<String>,
+    /// The primary key of a new table, as in CQL: `id`, `site,at` or `(site,day),at`. Default: a guess
+    #[arg(long, value_name = "COLUMNS")]
+    key: Option<String>,
+    /// The file's character encoding, such as windows-1252. Default: UTF-8
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
     /// The spec to write, or - for standard output
     #[arg(short, long, value_name = "FILE", default_value = "migration.yaml")]
     pub output: PathBuf,
@@ -57,9 +60,9 @@ impl Request {
         let from = (self.from.as_deref().or(self.recipe.as_deref())).unwrap_or_default();
         let recipe = RECIPES.iter().find(|(name, _)| *name == from);
         if let Some((_, text)) = recipe.filter(|_| self.recipe.is_some() || self.to.is_none()) {
-            let settings = [&self.to, &self.host, &self.username, &self.ca];
+            let settings = [&self.to, &self.host, &self.username, &self.ca, &self.key];
             ensure!(
-                settings.iter().all(|it| it.is_none()) && self.key.is_empty(),
+                settings.iter().all(|it| it.is_none()),
                 "a recipe takes its hosts and tables from its `vars`: leave out the other flags, \
                  and set those in the file or with `apply --var`"
             );
@@ -72,8 +75,8 @@ impl Request {
             (Some(from), None) => self.unload(&from).await,
             (None, Some(to)) => load::draft(self, from, &to).await,
             (None, None) if let Some(to) = to => bail!(
-                "one of `{}` and `{}` must be a table, written as keyspace.table; quote a \
-                 table's name that looks like a file's extension",
+                "neither `{}` nor `{}` names a table. Write keyspace.table, in letters, digits \
+                 and underscores; for a whole keyspace, use --recipe copy-keyspace",
                 printable(from),
                 printable(to)
             ),
@@ -92,7 +95,7 @@ impl Request {
             "name": format!("unload-{}", from.table),
             "from": from.to_string(),
             "to": self.url(self.to.as_ref().unwrap_or(&folder))?,
-            "source": self.source(from).await?,
+            "source": self.source(&self.connect().await?, from).await?,
         });
         self.render("unload", values)
     }
@@ -102,20 +105,30 @@ impl Request {
             from != to || self.to_host.is_some(),
             "--from and --to are the same table; add --to-host to copy it to another cluster"
         );
+        let connection = self.connect().await?;
+        // Else `users.xlsx` would make a keyspace.
+        ensure!(
+            self.to_host.is_some() || connection.has_keyspace(&to.keyspace).await?,
+            "the cluster has no keyspace `{}`; create it, or for a file end the name with .csv, \
+             .json, .jsonl, .parquet or .avro",
+            to.keyspace
+        );
         let values = json!({
             "name": format!("copy-{}", from.table),
             "from": from.to_string(),
             "to": to.to_string(),
             "to_host": self.to_host,
-            "source": self.source(from).await?,
+            "source": self.source(&connection, from).await?,
         });
         self.render("copy", values)
     }
 
     /// What a draft says about the table that it reads.
-    async fn source(&self, name: &TableName) -> Result<Json> {
-        ensure!(self.key.is_empty(), "--key is for a table made from a file");
-        let connection = self.connect().await?;
+    async fn source(&self, connection: &Connection, name: &TableName) -> Result<Json> {
+        ensure!(
+            self.key.is_none() && self.encoding.is_none(),
+            "--key and --encoding are for loading a file"
+        );
         let table = connection.existing_table(name).await?;
         let columns: Vec<_> = table.columns.iter().map(|it| ident(&it.name)).collect();
         Ok(json!({ "columns": columns, "has_counters": table.has_counters() }))
@@ -150,7 +163,13 @@ impl Request {
         if is_here || local_path(typed, Path::new(".")).is_none() || typed.starts_with("file:") {
             return Ok(typed.to_owned());
         }
-        Ok(std::path::absolute(typed)?.to_string_lossy().into_owned())
+        let (path, spec) = (
+            std::path::absolute(typed)?,
+            std::path::absolute(&self.output)?,
+        );
+        let inside = spec.parent().and_then(|it| path.strip_prefix(it).ok());
+        let inside = inside.filter(|it| !it.as_os_str().is_empty() && !typed.ends_with('/'));
+        Ok(inside.unwrap_or(&path).to_string_lossy().into_owned())
     }
 
     fn render(&self, kind: &str, mut values: Json) -> Result<String> {

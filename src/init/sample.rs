@@ -25,6 +25,8 @@ pub struct Sample {
     pub records: usize,
     /// Whether those are all the records that there are.
     pub is_whole: bool,
+    /// Whether there were others, which could not be read.
+    pub has_faults: bool,
     /// If it is not the one that the file's name implies.
     pub delimiter: Option<String>,
 }
@@ -51,11 +53,12 @@ impl Values {
 }
 
 impl Sample {
-    pub fn take(url: &str) -> Result<Self> {
+    pub fn take(url: &str, encoding: Option<String>) -> Result<Self> {
         let mut source = FileSource {
             url: OneOrMany::Many(vec![url.to_owned()]),
             ..FileSource::default()
         };
+        source.syntax.encoding = encoding;
         let inputs = storage::list(&source, Path::new("."))?;
         ensure!(
             inputs.iter().all(Input::rereadable),
@@ -70,6 +73,15 @@ impl Sample {
             }
         }
         ensure!(sample.records > 0, "there is no record to draft from");
+        // Spreadsheets leave them, and a load passes over them.
+        let is_blank = |(name, it): (&FieldRef, &Values)| {
+            matches!(name, FieldRef::Position(_))
+                && it.title.is_none()
+                && it.guess == Guess::Nothing
+        };
+        while sample.fields.last().is_some_and(is_blank) {
+            sample.fields.pop();
+        }
         (sample.is_whole, sample.delimiter) = (room > 0, source.syntax.delimiter);
         Ok(sample)
     }
@@ -133,10 +145,26 @@ impl Sample {
             );
         }
         if let Some((line, reason)) = fault {
-            ensure!(self.records > 0, "line {line}: {reason}");
+            ensure!(
+                self.records > 0 && !reason.contains("`encoding`"),
+                "line {line}: {reason}"
+            );
+            self.has_faults = true;
             tracing::warn!("{}, line {line} will be rejected: {reason}", input.name());
         }
         Ok(())
+    }
+
+    /// Takes out the fields that an unload with `preserve` wrote, and says what they keep.
+    pub fn take_metadata(&mut self) -> Vec<&'static str> {
+        let mut kept = Vec::new();
+        for (setting, start) in [("writetime", "writetime("), ("ttl", "expiry(")] {
+            let before = self.fields.len();
+            self.fields
+                .retain(|name, _| !name.to_string().starts_with(start));
+            kept.extend((self.fields.len() < before).then_some(setting));
+        }
+        kept
     }
 
     fn add(&mut self, name: FieldRef, field: Field) {
@@ -163,6 +191,9 @@ impl Sample {
     pub fn key(&self) -> Option<Vec<usize>> {
         let is_id = |name: &FieldRef| name.to_string().trim().eq_ignore_ascii_case("id");
         let id = self.fields.keys().position(is_id).map(|it| vec![it]);
+        if id.as_ref().is_some_and(|it| !self.is_unique(it)) {
+            tracing::warn!("The field `id` is empty or repeated in some records");
+        }
         let filled = (0..self.fields.len()).filter(|it| self.is_filled(*it));
         let filled: Vec<_> = filled.take(4).collect();
         let starts = (1..=filled.len()).map(|length| filled[..length].to_vec());

@@ -110,6 +110,44 @@ fn a_field_without_a_column_is_left_to_the_user() {
 }
 
 #[test]
+fn the_key_and_the_encoding_can_be_given() {
+    let scene = Scene::new();
+    scene.write("in.csv", b"a,b,c,,\n1,2,Jos\xe9,,\n");
+    let args = ["--from", "in.csv", "--to", "$ks.t", "--key", "(b, a), c"];
+    init(&scene, &args).exits(3).says("set --encoding");
+    init(
+        &scene,
+        &[&args[..], &["--encoding", "windows-1252"]].concat(),
+    )
+    .exits(0);
+    apply(&scene).exits(0);
+    assert_eq!(
+        scene.rows("SELECT * FROM $ks.t WHERE a = 1 AND b = 2"),
+        ["2|1|José"]
+    );
+    assert_eq!(types(&scene, "t")[0], "a|partition_key|bigint");
+}
+
+#[test]
+fn a_file_with_writetimes_keeps_them_beside_other_rows() {
+    let scene = with_table("id int PRIMARY KEY, v text");
+    scene.cql("INSERT INTO $ks.t (id, v) VALUES (1, 'a') USING TIMESTAMP 5");
+    run(
+        &scene,
+        "unload: { from: $ks.t, to: t.csv, preserve: [writetime, ttl] }",
+    )
+    .exits(0);
+    scene.cql("CREATE TABLE $ks.u (id int PRIMARY KEY, v text)");
+    scene.cql("INSERT INTO $ks.u (id, v) VALUES (2, 'b') USING TIMESTAMP 6");
+    init(&scene, &["--from", "t.csv", "--to", "$ks.u"]).exits(0);
+    apply(&scene).exits(0);
+    assert_eq!(
+        scene.rows("SELECT v, writetime(v) FROM $ks.u"),
+        ["a|5", "b|6"]
+    );
+}
+
+#[test]
 fn a_table_is_unloaded_or_copied() {
     let scene = with_table("id int PRIMARY KEY, \"a\u{2028}: b\" text");
     scene.cql("INSERT INTO $ks.t (id) VALUES (1)");
@@ -139,6 +177,7 @@ fn what_cannot_be_drafted_is_explained_and_nothing_is_overwritten() {
         ("--from gone.csv --to $ks.t", "gone.csv"),
         ("--from twice.csv --to t", "keyspace.table"),
         ("--from twice.csv", "--to"),
+        ("--from system.local --to local.xlsx", "no keyspace `local`"),
         ("--from backup", "did you mean `back-up`"),
     ] {
         let args: Vec<_> = args.split(' ').collect();
