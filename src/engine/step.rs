@@ -13,6 +13,9 @@ use crate::row::Stopped;
 use crate::spec::{Allowance, Verb};
 use crate::state::{Checkpoint, Counts, Record, Stage};
 
+const MENDED: &str =
+    "\na record that was mended for --retry-rejects is still bad in the source; mend it there too";
+
 impl Engine<'_> {
     pub(super) async fn step(&mut self, index: usize, report: &mut StepReport) -> Result<()> {
         let (plan, renewed) = (self.plan, self.catch_up(index).await?);
@@ -288,7 +291,13 @@ impl Engine<'_> {
         let shortfall = match (&step.spec().verb, report.differences) {
             (Verb::Count(count), _) => (count.expect.filter(|expected| *expected != report.read))
                 .map(|expected| format!("expected {expected} rows, but counted {}", report.read)),
-            (Verb::Verify(verify), Some(found)) => super::verify::shortfall(verify, found),
+            (Verb::Verify(verify), Some(found)) => {
+                let mended = match verify.compares {
+                    Verb::Load(_) if report.rejected > 0 => MENDED,
+                    _ => "",
+                };
+                super::verify::shortfall(verify, found).map(|why| why + mended)
+            }
             _ => None,
         };
         let mut earlier = self.plan.steps[..index].iter();

@@ -10,12 +10,12 @@ use std::collections::HashSet;
 use std::io;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::binary::Plain;
 use super::names::shown;
 use super::printer::Printer;
-use super::{avro, check, extension, format_of, parquet};
+use super::{avro, check, extension, format_of, has_extension, parquet};
 use crate::row::{CqlType, Fault, Row, Slot};
 use crate::spec::{Compression, Dialect, FileSyntax, Format};
 use crate::storage::{
@@ -78,6 +78,15 @@ impl Encoder {
             );
         }
         let bare = strip_compression(name);
+        let is_foreign = |it: &&str| syntax.format.is_none() && has_extension(bare, it);
+        if let Some(foreign) = ["xlsx", "xls", "ods", "xml", "orc"]
+            .into_iter()
+            .find(is_foreign)
+        {
+            bail!(
+                "rsbulk does not write .{foreign} files; end the name with .csv, or set `format`"
+            );
+        }
         let format = format_of(bare, syntax.format);
         let mut suffix = extension(format).to_owned();
         if !format.is_binary() {

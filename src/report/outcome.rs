@@ -75,6 +75,7 @@ pub fn unfinished(shards: &[usize]) -> String {
     let named: Vec<_> = shards.iter().take(10).map(usize::to_string).collect();
     match shards.len() - named.len() {
         _ if named.is_empty() => "every shard has finished".to_owned(),
+        0 if named.len() == 1 => format!("shard {} has yet to finish", named[0]),
         0 => format!("shards still to finish: {}", named.join(", ")),
         more => format!(
             "shards still to finish: {} and {more} more",

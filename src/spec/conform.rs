@@ -177,7 +177,15 @@ impl Reader {
                     if !entry.value.is_null() {
                         mistake = mistake.quoting(format!(" `{key}`"));
                     }
-                    self.add(entry.key, mistake.suggest(key, known()));
+                    let holds = |name: &&str| {
+                        entries.contains_key(*name) && record.fields[*name].shape.has_key(key)
+                    };
+                    let holders: Vec<_> = known().filter(holds).collect();
+                    let mistake = match holders.join("` or `") {
+                        holders if holders.is_empty() => mistake.suggest(key, known()),
+                        holders => mistake.help(format!("it belongs under `{holders}`")),
+                    };
+                    self.add(entry.key, mistake);
                     misspelled.extend(crate::row::closest(
                         &key[..key.floor_char_boundary(100)],
                         known(),

@@ -136,6 +136,14 @@ impl Shape {
         }
     }
 
+    pub fn has_key(&self, key: &str) -> bool {
+        match self {
+            Self::Record(record) => record.fields.contains_key(key),
+            Self::Either(shapes) => shapes.iter().any(|it| it.has_key(key)),
+            _ => false,
+        }
+    }
+
     pub fn holds(&self, what: Holds) -> bool {
         match self {
             Self::Text(holds) => *holds == what,

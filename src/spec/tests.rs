@@ -293,6 +293,21 @@ fn each_rule_has_its_message() {
 }
 
 #[test]
+fn a_slip_gets_its_likely_meaning() {
+    for (setting, hint) in [
+        ("delimiter: ';'", "under `from`"),
+        ("filter: a = 1", "`==`"),
+    ] {
+        let said = bad(&step(&format!(
+            "load: {{ from: a.csv, to: k.t, {setting} }}"
+        )));
+        assert!(said.contains(hint), "{said}");
+    }
+    let yaml = "{ version: 1, vars: { key: [] }, steps: [{ id: s, cql: 'USE {{ key[0] }}' }] }";
+    assert_eq!(statements(&good(yaml, &["key=id"])), ["USE id"]);
+}
+
+#[test]
 fn for_each_repeats_a_step() {
     let spec = good(
         r#"version: 1

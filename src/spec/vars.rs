@@ -55,7 +55,15 @@ impl Vars {
                 Some(Kind::List(_) | Kind::Map(_)) => {
                     let (name, text) = (format!("--var {name}"), text.clone());
                     let parsed = parse(&Arc::new(Source { name, text }));
-                    parsed.map(|node| untyped(&node)).map_err(|mistakes| {
+                    let is_list = matches!(default.map(|it| &it.value.kind), Some(Kind::List(_)));
+                    let value = |node: Node| match node.kind {
+                        // One entry needs no brackets.
+                        Kind::Scalar(..) if is_list && !node.is_null() => {
+                            vec![untyped(&node)].into()
+                        }
+                        _ => untyped(&node),
+                    };
+                    parsed.map(value).map_err(|mistakes| {
                         reader.mistakes.extend(mistakes.0);
                         Failure::Reported
                     })

@@ -316,7 +316,10 @@ impl Case<'_> {
             || !progress.sink.is_null()
             || progress.sent > Default::default();
         Ok(match has_begun {
-            true => Action::Resume.because(format!("after {} rows", progress.counts.read)),
+            true => Action::Resume.because(format!(
+                "its checkpoint is after {} rows",
+                progress.counts.read
+            )),
             false => Action::Run.because("its last run saved no progress"),
         })
     }

@@ -135,10 +135,6 @@ fn check_names(chunk: &Chunk, wanted: &Wanted) -> Result<()> {
         .iter()
         .map(|it| it.field.to_string().to_lowercase())
         .collect();
-    // Without "*", a field that goes nowhere is an error itself.
-    let is_quiet =
-        |key: &&str| matches!(wanted.ignored, Ignored::All) || taken.contains(&key.to_lowercase());
-    let twins = keys.iter().map(String::as_str).filter(is_quiet);
     for (field, _) in wanted.fields.iter().zip(seen).filter(|(_, seen)| !seen) {
         let name = field.field.to_string();
         let Some(user) = field.needed_for.as_ref().filter(|_| has_rows) else {
@@ -146,7 +142,13 @@ fn check_names(chunk: &Chunk, wanted: &Wanted) -> Result<()> {
         };
         let (count, shown) = (chunk.record_count(), printable(&name));
         let lack = format!("none of the first {count} records has the field `{shown}`: {user}");
-        match closest(&name, twins.clone()) {
+        // Without "*", a field that goes nowhere is an error itself. A filter may misspell one
+        // that goes to a column, and would then drop every record.
+        let may_be_meant = |key: &&str| match taken.contains(&key.to_lowercase()) {
+            true => user.starts_with("`filter`"),
+            false => matches!(wanted.ignored, Ignored::All),
+        };
+        match closest(&name, keys.iter().map(String::as_str).filter(may_be_meant)) {
             Some(meant) => bail!(
                 "{lack}; did you mean `{}`? If it is only rare, set `missing_fields: allow`",
                 printable(meant)

@@ -52,6 +52,9 @@ fn check_size(source: &str) -> Result<(), String> {
         if matches!(token, VariableEnd) {
             return Err("an expression is written without `{{` and `}}`".into());
         }
+        if matches!(token, Assign) && !source.contains('(') {
+            return Err("`=` compares nothing; write `==`".into());
+        }
         let is_data = matches!(
             token,
             Str(_) | String(_) | Int(_) | Float(_) | Comma | Colon

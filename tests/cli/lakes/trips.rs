@@ -42,7 +42,7 @@ fn writetimes_and_expiries_survive_and_verify_agrees() {
                   - {{ id: files-{format}, verify: {{ step: out-{format} }} }}
                   - id: in-{format}
                     load: {{ from: {format}/, to: $ks.{format}, preserve: [writetime, ttl], ignore: twice }}
-                  - {{ id: tables-{format}, verify: {{ from: $ks.t, to: $ks.{format} }} }}
+                  - {{ id: tables-{format}, verify: {{ from: $ks.t, to: {{ table: $ks.{format} }} }} }}
                 "
             ))
             .exits(0);
