@@ -82,6 +82,7 @@ impl Contestant {
                 matches!(operation, Load | Unload) && !matches!(workload, Files | Http)
             }
             Self::RsbulkSstable => matches!(operation, Load | Copy),
+            Self::Dsbulk | Self::DsbulkUntuned if workload == Brotli => operation == Load,
             Self::DsbulkKeepingNothing => operation == Copy,
             Self::Cqlsh | Self::RsbulkParquet | Self::RsbulkAvro => {
                 matches!(operation, Load | Unload) && workload.has(Count) && workload != Collections

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use rsbulk::spec::Compression;
-use rsbulk::storage::{MANIFEST, Member, extension, pack, unpack};
+use rsbulk::storage::{MANIFEST, Member, archive_end, archive_start, extension, pack, unpack};
 
 use crate::name;
 use crate::rows::Source;
@@ -52,6 +52,7 @@ fn generate(workload: Workload, source: &mut Source, rows: Range<u64>, path: &Pa
     let (mut file, mut text) = (File::create(path)?, Vec::new());
     // DSBulk stops after an archive's first member.
     let mut member = Member::new(workload.compression(), Vec::new());
+    file.write_all(&archive_start(workload.compression())?)?;
     if workload != Json {
         writeln!(text, "{}", workload.header())?;
     }
@@ -68,7 +69,7 @@ fn generate(workload: Workload, source: &mut Source, rows: Range<u64>, path: &Pa
     if let Some(member) = member {
         file.write_all(&member.finish(&[])?)?;
     }
-    Ok(())
+    Ok(file.write_all(archive_end(workload.compression()))?)
 }
 
 /// The rows in a folder of unloaded files.

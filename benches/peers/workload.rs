@@ -33,13 +33,14 @@ pub enum Workload {
     Json,
     /// The events from a web server
     Http,
-    /// The events, compressed, like the next five
+    /// The events, compressed, like the next six
     Gzip,
     Zstd,
     Bzip2,
     Xz,
     Lz4,
     Snappy,
+    Brotli,
 }
 
 use Workload::*;
@@ -68,7 +69,7 @@ impl Workload {
     pub fn shape(self) -> Self {
         match self {
             Json | Files => Users,
-            Events10x | Http | Gzip | Zstd | Bzip2 | Xz | Lz4 | Snappy => Events,
+            Events10x | Http | Gzip | Zstd | Bzip2 | Xz | Lz4 | Snappy | Brotli => Events,
             own => own,
         }
     }
@@ -89,6 +90,7 @@ impl Workload {
             Xz => Compression::Xz,
             Lz4 => Compression::Lz4,
             Snappy => Compression::Snappy,
+            Brotli => Compression::Brotli,
             _ => Compression::None,
         }
     }
