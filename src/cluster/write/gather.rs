@@ -20,6 +20,9 @@ use crate::row::{Batches, Ledger, RowBatch, Stopped};
 const LINGER: Duration = Duration::from_millis(500);
 /// Until the rate is known, and whenever it is low.
 const FEWEST_ROWS: usize = 64;
+/// Such rows count double. They go one to a request, so a smaller window costs them nothing, and
+/// the allocator keeps about as much again around blocks of their size.
+const HUGE_ROW: usize = 256 << 10;
 
 pub type Held = (RowBatch, OwnedSemaphorePermit);
 
@@ -54,6 +57,8 @@ impl Gatherer {
                 let held = async {
                     let mut batch = batch.map_err(|_| anyhow!("a worker crashed"))??;
                     let bytes = batch.compact() + batch.len() * size_of::<Entry>();
+                    let has_huge_rows = bytes > HUGE_ROW * batch.len().max(1);
+                    let bytes = if has_huge_rows { 2 * bytes } else { bytes };
                     Ok((
                         batch,
                         Arc::clone(&free)
