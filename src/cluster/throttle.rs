@@ -116,15 +116,19 @@ impl Throttle {
 
     /// The most requests in flight.
     pub fn ceiling(&self) -> usize {
-        self.ceiling_at(&self.state()) as usize
+        (self.ceiling as f64 * self.stretch()) as usize
     }
 
-    fn ceiling_at(&self, state: &State) -> f64 {
-        let stretch = match self.stretches && state.successes > 0 {
-            true => state.fastest.div_duration_f64(SHORT_TRIP),
+    /// By how much the distance to the cluster raises that.
+    pub fn stretch(&self) -> f64 {
+        self.stretch_at(&self.state())
+    }
+
+    fn stretch_at(&self, state: &State) -> f64 {
+        match self.stretches && state.successes > 0 {
+            true => (state.fastest.div_duration_f64(SHORT_TRIP)).clamp(1.0, MOST_STRETCH),
             false => 1.0,
-        };
-        self.ceiling as f64 * stretch.clamp(1.0, MOST_STRETCH)
+        }
     }
 
     pub fn batch_scale(&self) -> f64 {
@@ -205,7 +209,9 @@ impl Throttle {
             }
             Some(_) => {}
         }
-        state.limit = state.limit.clamp(1.0, self.ceiling_at(state));
+        state.limit = state
+            .limit
+            .clamp(1.0, self.ceiling as f64 * self.stretch_at(state));
     }
 
     fn durations(&self, cost: Cost) -> [Option<Duration>; 2] {

@@ -9,6 +9,7 @@ mod batching;
 mod bind;
 mod cells;
 mod copying;
+mod crowding;
 mod dispatch;
 mod gather;
 mod key_length;

@@ -13,6 +13,7 @@ use scylla::response::query_result::QueryResult;
 use super::batching::Requests;
 use super::bind::Writes;
 use super::cells::Known;
+use super::crowding::Crowding;
 use super::dispatch::MOST_STATEMENTS;
 use super::window::{Entry, Window};
 use super::{Method, TableWriter};
@@ -38,6 +39,7 @@ pub const NOT_MET: &str = "the condition was not met";
 pub struct Sender {
     pub writer: Arc<TableWriter>,
     pub throttle: Throttle,
+    pub crowding: Crowding,
     pub ledger: Arc<dyn Ledger>,
     pub profile: ExecutionProfileHandle,
     /// The weight up to which the server takes a batch of several partitions without a warning.
@@ -58,6 +60,11 @@ pub struct Job<'a> {
 impl Job<'_> {
     pub async fn run(&mut self, range: Range<usize>) -> Result<()> {
         let entries = &self.window.entries[range];
+        let sender = self.sender;
+        let _turn = sender
+            .crowding
+            .turn(entries, sender.throttle.stretch())
+            .await;
         let limits = &self.sender.writer.limits;
         match self.sender.writer.method {
             Method::Repeatable { .. } => self.until_written(entries).await?,

@@ -68,6 +68,7 @@ async fn write_all(
     };
     let sender = Arc::new(Sender {
         throttle: Throttle::new(limits, ceiling, SLOW_WRITE, Arc::clone(&ledger)).stretching(),
+        crowding: Default::default(),
         profile: limits.profile(),
         mixed_weight: mixed_weight.into(),
         began_empty: writer.begins_empty().await,
