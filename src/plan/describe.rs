@@ -209,7 +209,8 @@ impl StepDescription {
         add("from", &mut self.from.clone().into_iter());
         add("size", &mut size.into_iter());
         add("to", &mut self.to.clone().into_iter());
-        let is_plain = |(target, source): &(&String, &String)| target == source;
+        let is_plain =
+            |(target, source): &(&String, &String)| source.strip_prefix("field ") == Some(target);
         let (plain, mapped): (Vec<_>, Vec<_>) = self.mapping.iter().partition(is_plain);
         let plain: Vec<_> = plain.iter().map(|(name, _)| name.as_str()).collect();
         let plain = (!plain.is_empty()).then(|| format!("by name: {}", plain.join(", ")));

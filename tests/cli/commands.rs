@@ -135,6 +135,7 @@ fn plan_shows_what_would_run_and_changes_nothing() {
             "{shown}:\n{text}\n{json}"
         );
     }
+    assert!(text.contains("by name: id, "), "{text}");
     let json: Value = serde_json::from_str(&json).unwrap();
     assert_eq!(json["steps"][1]["id"], "fill");
     assert_eq!(scene.count("t"), 0);

@@ -156,6 +156,35 @@ fn max_in_flight_bounds_the_requests_under_way() {
 }
 
 #[test]
+fn one_partition_has_few_rows_under_way() {
+    const DELAY: Duration = Duration::from_millis(100);
+    let scene = crate::step::with_table("k int, c int, PRIMARY KEY (k, c)");
+    let (times, arrivals) = std::sync::mpsc::channel();
+    let proxy = Proxy::start(server(), move |request| match request.is_write() {
+        true => times
+            .send((Instant::now(), request.rows.len()))
+            .map_or(Action::Pass, |()| Action::Delay(DELAY)),
+        false => Action::Pass,
+    });
+    scene.through(&proxy);
+    let rows: String = (0..12_000).map(|c| format!("1,{c}\n")).collect();
+    crate::step::load(
+        &scene,
+        &format!("k,c\n{rows}"),
+        "executor: { max_in_flight: 128 }",
+    )
+    .exits(0);
+    let arrivals: Vec<_> = arrivals.try_iter().collect();
+    for (index, (first, _)) in arrivals.iter().enumerate() {
+        let together = arrivals[index..]
+            .iter()
+            .take_while(|it| it.0 - *first < DELAY);
+        assert!(together.map(|it| it.1).sum::<usize>() <= 1024);
+    }
+    assert_eq!(scene.count("t"), 12_000);
+}
+
+#[test]
 fn reads_keep_to_page_size_splits_and_the_byte_rate() {
     let scene = with_rows(2_000);
     let proxy = Proxy::start(server(), |_| Action::Pass);

@@ -317,7 +317,7 @@ impl Case<'_> {
             || progress.sent > Default::default();
         Ok(match has_begun {
             true => Action::Resume.because(format!(
-                "its checkpoint is after {} rows",
+                "it goes on from a checkpoint after {} rows",
                 progress.counts.read
             )),
             false => Action::Run.because("its last run saved no progress"),
